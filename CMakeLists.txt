@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.22)
+project(gk VERSION 0.1.0 LANGUAGES C)
+
+option(GK_CUDA "Build the GPU modes if a CUDA toolkit is found" ON)
+option(GK_TESTS "Build the tests if cmocka is found" ON)
+option(GK_WERROR "Treat warnings as errors" OFF)
+set(GK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Contraction would make the CPU's bits differ from the GPU's. Nothing reads errno or the exception flags
+# after arithmetic, and saying so lets loops vectorize.
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-math-errno;-fno-trapping-math>")
+if(GK_WERROR)
+  add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Werror>)
+endif()
+if(GK_SANITIZE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GK_SANITIZE};-fno-sanitize-recover=all;-g>")
+  add_link_options(-fsanitize=${GK_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+add_subdirectory(kernels)
+add_subdirectory(lang)
+add_subdirectory(runtime)
+if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
+  add_subdirectory(cli)
+endif()
+
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(GK_TESTS AND CMOCKA_FOUND)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,66 @@
+/* A task is one piece of work that can fail: it owns an arena, and a failure unwinds to the gk_try that
+ * started it. Code below gk_try therefore neither checks allocations nor frees. Anything that is not arena
+ * memory is recorded where the caller of gk_try can release it. */
+#ifndef GK_TASK_H
+#define GK_TASK_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GK_PRINTF(text, rest) __attribute__((format(printf, text, rest)))
+#define GK_COUNT(array) (sizeof(array) / sizeof *(array))
+#define GK_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define GK_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Who is at fault; the numbers are gk_status's. */
+typedef enum { GK_FAULT_NONE, GK_FAULT_INPUT, GK_FAULT_USAGE, GK_FAULT_MACHINE, GK_FAULT_CANCEL } gk_fault;
+
+enum { GK_MESSAGE_SIZE = 2048 };
+
+/* Memory that is freed all at once. Zero is an empty arena. */
+typedef struct {
+    struct gk_chunk *chunks;
+    char *next, *end;
+} gk_arena;
+
+/* Zero is a fresh task. */
+typedef struct {
+    gk_arena arena;
+    jmp_buf *unwind;
+    gk_fault fault;
+    char message[GK_MESSAGE_SIZE];
+} gk_task;
+
+/* Calls work(task, arg). On failure task->message has the reason. Calls may nest. */
+gk_fault gk_try(gk_task *task, void (*work)(gk_task *, void *), void *arg);
+_Noreturn void gk_fail(gk_task *task, gk_fault fault, const char *format, ...) GK_PRINTF(3, 4);
+
+/* Zeroed memory for `count` items, aligned for any type, from `arena` or from the task's own. */
+void *gk_alloc_in(gk_task *task, gk_arena *arena, size_t count, size_t size);
+#define GK_NEW(task, type, count) ((type *)gk_alloc_in(task, &(task)->arena, count, sizeof(type)))
+void *gk_copy_in(gk_task *task, gk_arena *arena, const void *items, size_t count, size_t size);
+void gk_arena_free(gk_arena *arena);
+
+/* Frees what was allocated in `arena` since `mark` was copied from it. */
+void gk_arena_rewind(gk_arena *arena, gk_arena mark);
+
+/* A growing array in the task's arena. GK_PUSH gives the new last item, zeroed, to assign to. */
+#define GK_LIST(type)                                                                                        \
+    struct {                                                                                                 \
+        type *at;                                                                                            \
+        size_t count, room;                                                                                  \
+    }
+#define GK_PUSH(task, list)                                                                                  \
+    (*((list).at = gk_grow(task, (list).at, (list).count, &(list).room, sizeof *(list).at),                  \
+       &(list).at[(list).count++]))
+void *gk_grow(gk_task *task, void *items, size_t count, size_t *room, size_t size);
+
+/* A growing string; `at` is NUL-terminated once anything has been printed. */
+typedef GK_LIST(char) gk_text;
+void gk_print(gk_task *task, gk_text *text, const char *format, ...) GK_PRINTF(3, 4);
+char *gk_format(gk_task *task, const char *format, ...) GK_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,194 @@
+/* gk: buffer programs over price series, on the GPU or the CPU, with the same bits on both.
+ *
+ *     context -> program -> job -+-> result
+ *             -> table ----------+
+ *
+ * Every handle belongs to one context and keeps alive the handles it was made from, so they can be freed in
+ * any order; each free function accepts NULL. A context and its handles serve one thread at a time, and
+ * different contexts are independent. A call that fails sets its output to NULL and leaves the reason in
+ * gk_error. The library never prints or exits, and starts CUDA only when a GPU mode is asked for. */
+#ifndef GK_H
+#define GK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GK_VERSION "0.1.0"
+#define GK_API __attribute__((visibility("default")))
+
+typedef struct gk_context gk_context;
+typedef struct gk_table gk_table;
+typedef struct gk_program gk_program;
+typedef struct gk_job gk_job;
+typedef struct gk_result gk_result;
+
+/* The first four are also gkrun's exit statuses. */
+typedef enum {
+    GK_OK,
+    GK_BAD_INPUT,   /* the program or the data is at fault */
+    GK_BAD_USAGE,   /* an option or an argument is */
+    GK_BAD_MACHINE, /* no GPU for the mode named, no memory, no disk */
+    GK_CANCELLED    /* the progress callback asked to stop */
+} gk_status;
+
+/* ---- Context ---------------------------------------------------------------------------------------- */
+
+/* Returns NULL when out of memory. */
+GK_API gk_context *gk_context_new(void);
+GK_API void gk_context_free(gk_context *ctx);
+
+/* Why the last call failed: "PLACE: error: CAUSE", for a program followed by its underlined line, or the
+ * bare cause where there is no place. It has no final newline, and lasts until the next call. */
+GK_API const char *gk_error(const gk_context *ctx);
+
+/* Receives warnings, and the errors of a population's faulty lines, on the calling thread. */
+typedef void gk_notice_fn(void *user, const char *message);
+GK_API void gk_on_notice(gk_context *ctx, gk_notice_fn *fn, void *user);
+
+/* Is called on the calling thread several times a second during long work, with the fraction done, or NaN
+ * where that is unknown. Returning nonzero ends the work with GK_CANCELLED. */
+typedef int gk_progress_fn(void *user, double done);
+GK_API void gk_on_progress(gk_context *ctx, gk_progress_fn *fn, void *user);
+
+/* ---- Tables: price data going in, and results coming out -------------------------------------------- */
+
+/* Programs read GK_F32 and GK_F64 columns. */
+typedef enum { GK_F32, GK_F64, GK_I64 } gk_dtype;
+
+typedef struct {
+    const char *name;
+    gk_dtype dtype;
+    const void *values;
+} gk_column;
+
+/* Makes a table with no columns yet. `name` is copied, and names the data in messages. */
+GK_API gk_status gk_table_new(gk_context *ctx, const char *name, size_t rows, gk_table **out);
+
+/* Adds a column, named as programs spell it: "Adj Close" becomes adj_close. The values are borrowed: they
+ * must last, unchanged, as long as the table. */
+GK_API gk_status gk_table_add(gk_table *table, const char *name, gk_dtype dtype, const void *values);
+
+/* Borrows the bars' times in nanoseconds since 1970 UTC, oldest first, and the seconds by which each bar's
+ * own clock is ahead of UTC
+ * (NULL where the times have no zone). */
+GK_API gk_status gk_table_set_times(gk_table *table, const int64_t *times, const int32_t *offsets);
+
+/* Reads a .bin, .npy or CSV file, or CSV from standard input for "-". `options` is NULL or a NULL-terminated
+ * list of names and values in turn, named as gkrun's: columns, dtype, date-format, encoding. With "plain"
+ * set to "1", a CSV is a header over rows of numbers, kept as they stand: no times, aliases or checks. */
+GK_API gk_status gk_table_read(gk_context *ctx, const char *path, const char *const *options, gk_table **out);
+
+GK_API const char *gk_table_name(const gk_table *table);
+GK_API size_t gk_table_rows(const gk_table *table);
+GK_API size_t gk_table_width(const gk_table *table);
+GK_API gk_column gk_table_column(const gk_table *table, size_t index);
+GK_API const int64_t *gk_table_times(const gk_table *table);   /* NULL without times */
+GK_API const int32_t *gk_table_offsets(const gk_table *table); /* NULL without zones */
+GK_API void gk_table_free(gk_table *table);
+
+/* ---- Programs --------------------------------------------------------------------------------------- */
+
+/* Compiles `length` bytes of source, which are copied. `name` stands for the file in messages. A name that
+ * the program does not define is taken as a column, and looked up when it runs. */
+GK_API gk_status gk_compile(gk_context *ctx, const char *name, const char *source, size_t length,
+                            gk_program **out);
+
+/* Compiles a population: a program per line, all with the same result names. A faulty line is reported as a
+ * notice and gives a row of NaN; the call fails only if no line is sound. */
+GK_API gk_status gk_compile_population(gk_context *ctx, const char *name, const char *source, size_t length,
+                                       gk_program **out);
+
+typedef enum { GK_PARAMS, GK_COLUMNS, GK_OUTS, GK_RESULTS } gk_name_kind;
+
+/* The program's index-th name of a kind, or NULL past the last. */
+GK_API const char *gk_program_name(const gk_program *program, gk_name_kind kind, size_t index);
+GK_API int gk_program_is_strategy(const gk_program *program);
+GK_API void gk_program_free(gk_program *program);
+
+/* The index-th built-in function as "name(arguments)", and its line of help; 0 past the last. */
+GK_API int gk_function(gk_context *ctx, size_t index, const char **signature, const char **help);
+
+/* ---- Jobs: a program with its options --------------------------------------------------------------- */
+
+GK_API gk_status gk_job_new(gk_program *program, gk_job **out);
+
+/* Sets an option by the name and in the form that gkrun takes, as in ("fee", "0.002"):
+ *     mode precision threads device top by shard
+ *     cash fee slippage whole-units fill max-leverage from to bars-per-year metrics
+ * A switch is "1" or "0". Beyond gkrun's:
+ *     series      keep each `out`; by default only when the program has no results
+ *     equity      keep a strategy's equity as one more series, the last
+ *     trades      keep a strategy's trades
+ *     tile-lanes, tile-bars, optimize    change how the work is done, and never a result */
+GK_API gk_status gk_job_set(gk_job *job, const char *option, const char *value);
+
+/* Replaces a parameter's values with "20", "5..50", "1..3:0.25" or "10,20,50". */
+GK_API gk_status gk_job_set_param(gk_job *job, const char *name, const char *values);
+
+/* Runs a lane per row of `lanes`, whose columns are named after parameters, in place of the grid. */
+GK_API gk_status gk_job_set_lanes(gk_job *job, gk_table *lanes);
+
+/* Finds what gk_run would refuse, without running. `count` may be 0. */
+GK_API gk_status gk_check(gk_job *job, gk_table *const *data, size_t count);
+
+/* Prints a stage of compilation: "ast", "ir", "bytecode" or "cuda". The text lasts as long as the job. */
+GK_API gk_status gk_emit(gk_job *job, const char *stage, const char **text);
+
+/* Runs every lane on each of `count` tables, the symbols. */
+GK_API gk_status gk_run(gk_job *job, gk_table *const *data, size_t count, gk_result **out);
+GK_API void gk_job_free(gk_job *job);
+
+/* ---- Results ---------------------------------------------------------------------------------------- */
+
+/* A row per lane kept. Columns: `symbol` (GK_I64, an index into the data) if there were several, `program`
+ * (GK_I64, the line) for a population, the parameters, then the results. gk_result_keys counts the columns
+ * before the results. The table belongs to the result. */
+GK_API const gk_table *gk_result_lanes(const gk_result *result);
+GK_API size_t gk_result_keys(const gk_result *result);
+
+/* The series of the lane in `row`: *bars values, the first of which is bar *first of its symbol. Past the
+ * last series kept, the column's name is NULL. */
+GK_API gk_column gk_result_series(const gk_result *result, size_t row, size_t index, size_t *first,
+                                  size_t *bars);
+
+/* A row per closed trade, in the order of the lanes, or NULL unless "trades" was set. Columns: row (of
+ * gk_result_lanes), entry_bar, exit_bar, side (1 or -1) and reason as GK_I64; units, entry_price,
+ * exit_price, fees and profit as GK_F64. gk_reason spells a reason. */
+GK_API const gk_table *gk_result_trades(const gk_result *result);
+GK_API const char *gk_reason(int64_t reason);
+
+typedef enum {
+    GK_SECONDS_INIT, /* starting CUDA */
+    GK_SECONDS_COMPILE,
+    GK_SECONDS_UPLOAD,
+    GK_SECONDS_KERNEL,
+    GK_SECONDS_DOWNLOAD,
+    GK_LANES, /* run, whether kept or not */
+    GK_LANE_BARS,
+    GK_REGISTERS,    /* per thread in the main kernel; 0 on the CPU */
+    GK_SHARED_BYTES, /* per block */
+    GK_LOCAL_BYTES,  /* per thread */
+    GK_CACHE_MISSES, /* modules that NVRTC had to compile */
+    GK_FAULTY_LINES, /* of a population */
+    GK_ESTIMATE_CPU, /* the wall seconds that `auto` expects of each mode */
+    GK_ESTIMATE_INTERP,
+    GK_ESTIMATE_JIT
+} gk_figure;
+
+GK_API double gk_result_figure(const gk_result *result, gk_figure figure);
+
+/* The mode that ran: "cpu", "interp" or "jit". */
+GK_API const char *gk_result_mode(const gk_result *result);
+
+/* What it ran on, such as "NVIDIA H100 80GB HBM3" or "16 threads". */
+GK_API const char *gk_result_device(const gk_result *result);
+GK_API void gk_result_free(gk_result *result);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,1 @@
+# The readers of price files, as part of gk_runtime.
