@@ -1,7 +1,6 @@
 /* Tables: named columns of equal length. */
 #include "table.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,32 +30,27 @@ void gk_table_append(gk_task *task, gk_table *table, const char *name, gk_dtype 
     table->width++;
 }
 
-int gk_table_find(const gk_table *table, const char *name)
+gk_block *gk_table_block(gk_task *task, gk_table *table)
 {
-    for (size_t i = 0; i < table->width; i++)
-        if (!strcmp(table->columns[i].name, name)) return (int)i;
-    return -1;
+    gk_block *block = gk_alloc_in(task, &table->arena, 1, sizeof *block);
+    block->next = table->blocks;
+    return table->blocks = block;
+}
+
+void *gk_block_resize(gk_task *task, gk_block *block, size_t count, size_t size)
+{
+    if (!count) {
+        free(block->at);
+        return block->at = NULL;
+    }
+    void *moved = count > SIZE_MAX / 2 / size ? NULL : realloc(block->at, count * size);
+    if (!moved) gk_fail(task, GK_FAULT_MACHINE, "out of memory: a column of %zu rows was needed", count);
+    return block->at = moved;
 }
 
 int64_t gk_table_local_time(const gk_table *table, size_t row)
 {
     return table->times[row] + (table->offsets ? table->offsets[row] * INT64_C(1000000000) : 0);
-}
-
-/* Lower case, with `_` for each inner run of other characters, and `_2` for a repeat. */
-static const char *program_name(gk_task *task, const gk_table *table, const char *header)
-{
-    char *name = GK_NEW(task, char, strlen(header) + 1);
-    size_t length = 0;
-    for (const char *c = header; *c; c++) {
-        if (!isalnum((unsigned char)*c)) continue;
-        if (length && !isalnum((unsigned char)c[-1])) name[length++] = '_';
-        name[length++] = (char)tolower((unsigned char)*c);
-    }
-    const char *unique = name;
-    for (int copy = 2; gk_table_find(table, unique) >= 0; copy++)
-        unique = gk_format(task, "%s_%d", name, copy);
-    return unique;
 }
 
 typedef struct {
@@ -89,8 +83,7 @@ static void add(gk_task *task, void *arg)
         gk_fail(task, GK_FAULT_USAGE, "column '%s' must be GK_F32 or GK_F64", column.name);
     if (!column.values && call->table->rows)
         gk_fail(task, GK_FAULT_USAGE, "column '%s' is NULL", column.name);
-    gk_table_append(task, call->table, program_name(task, call->table, column.name), column.dtype,
-                    column.values);
+    gk_table_append_header(task, call->table, column.name, column.dtype, column.values);
 }
 
 gk_status gk_table_add(gk_table *table, const char *name, gk_dtype dtype, const void *values)
@@ -158,6 +151,7 @@ gk_table *gk_table_keep(gk_table *table)
 void gk_table_free(gk_table *table)
 {
     if (!table || --table->users) return;
+    for (gk_block *block = table->blocks; block; block = block->next) free(block->at);
     gk_arena_free(&table->arena);
     gk_context_free(table->ctx);
     free(table);

@@ -6,6 +6,16 @@
 
 enum { GK_MAX_COLUMNS = 4096 };
 
+/* The columns that vendors' usual names can supply. */
+typedef enum { GK_OPEN, GK_HIGH, GK_LOW, GK_CLOSE, GK_VOLUME, GK_ROLES } gk_role;
+extern const char *const gk_role_names[GK_ROLES];
+
+/* Memory that can change size, and is freed with its table. */
+typedef struct gk_block {
+    void *at;
+    struct gk_block *next;
+} gk_block;
+
 struct gk_table {
     atomic_int users;
     gk_context *ctx;
@@ -16,7 +26,10 @@ struct gk_table {
     gk_column *columns;
     const int64_t *times;
     const int32_t *offsets;
-    bool headerless; /* a .bin or a plain array, whose columns only --columns can name */
+    gk_block *blocks;
+    const char *former[GK_ROLES]; /* what the header called a column that was renamed for its role */
+    bool headerless;              /* its columns can be named only by --columns */
+    bool plain;                   /* not prices: no name stands for another */
 };
 
 /* Stores a new table in *out before anything can fail, so that the caller frees it either way. */
@@ -25,8 +38,35 @@ void gk_table_start(gk_task *task, gk_context *ctx, const char *name, size_t row
 /* Appends a column under exactly this name, which is copied. */
 void gk_table_append(gk_task *task, gk_table *table, const char *name, gk_dtype dtype, const void *values);
 
+/* Appends a column under the name that programs spell `header` with, or as bufN if that leaves nothing. */
+void gk_table_append_header(gk_task *task, gk_table *table, const char *header, gk_dtype dtype,
+                            const void *values);
+
+/* Lower case, with `_` for each inner run of other characters. */
+const char *gk_spell(gk_task *task, const char *header);
+
+/* Whether `word` is in a list with a space after each item. */
+bool gk_listed(const char *list, const char *word);
+
+/* The role that a spelled name usually has, or GK_ROLES. */
+gk_role gk_usual_role(const char *name);
+
 /* The index of the column that a program reads as `name`, or -1. */
 int gk_table_find(const gk_table *table, const char *name);
+
+/* Renames the columns that supply a role after it. Their former names still find them. */
+void gk_table_name_roles(gk_table *table);
+
+/* A new empty block. Resizing keeps the contents, leaves new items unset, and frees at a count of 0. */
+gk_block *gk_table_block(gk_task *task, gk_table *table);
+void *gk_block_resize(gk_task *task, gk_block *block, size_t count, size_t size);
+
+static inline double gk_column_at(gk_column column, size_t row)
+{
+    if (column.dtype == GK_I64) return (double)((const int64_t *)column.values)[row];
+    return column.dtype == GK_F32 ? ((const float *)column.values)[row]
+                                  : ((const double *)column.values)[row];
+}
 
 /* The bar's time as its file wrote it: nanoseconds since 1970 on that clock. */
 int64_t gk_table_local_time(const gk_table *table, size_t row);

@@ -1,0 +1,171 @@
+/* The header of a .npy file: a Python dictionary that describes the array after it, as in
+ *
+ *     {'descr': '<f8', 'fortran_order': False, 'shape': (1000, 5), }
+ *     {'descr': [('date', '<M8[ns]'), ('close', '<f8')], 'fortran_order': False, 'shape': (1000,), } */
+#include "binary.h"
+#include "times.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_HEADER = 1 << 20, MAX_FIELD = 1 << 16 };
+
+typedef struct {
+    gk_reader *reader;
+    char *at;
+    gk_array array;
+    bool structured;
+    size_t shape[2], axes;
+} header;
+
+static _Noreturn void damaged(gk_reader *reader)
+{
+    gk_refuse(reader, 0, "the .npy header is damaged, or describes nested fields");
+}
+
+static bool accept(header *h, const char *token)
+{
+    h->at += strspn(h->at, " \n");
+    if (strncmp(h->at, token, strlen(token)) != 0) return false;
+    h->at += strlen(token);
+    return true;
+}
+
+static void expect(header *h, const char *token)
+{
+    if (!accept(h, token)) damaged(h->reader);
+}
+
+static const char *string(header *h)
+{
+    if (!accept(h, "'")) expect(h, "\"");
+    char *text = h->at, *end = strchr(text, text[-1]);
+    if (!end) damaged(h->reader);
+    *end = '\0';
+    h->at = end + 1;
+    return text;
+}
+
+static int64_t time_unit(const char *suffix)
+{
+    static const struct {
+        const char *suffix;
+        int64_t unit;
+    } units[] = {{"[D]", GK_DAY},    {"[h]", 3600 * GK_SECOND}, {"[m]", 60 * GK_SECOND},
+                 {"[s]", GK_SECOND}, {"[ms]", 1000000},         {"[us]", 1000},
+                 {"[ns]", 1}};
+    for (size_t i = 0; i < GK_COUNT(units); i++)
+        if (!strcmp(suffix, units[i].suffix)) return units[i].unit;
+    return 0;
+}
+
+static void add_field(header *h, const char *name, const char *type)
+{
+    gk_reader *reader = h->reader;
+    if (strlen(type) < 2 || !strchr("<>|=", type[0])) damaged(reader);
+    char *suffix, kind = type[1];
+    size_t size = strtoul(type + 2, &suffix, 10);
+    int64_t unit = time_unit(suffix);
+    bool number = kind == 'f' ? size == 4 || size == 8 : strchr("iub", kind) && size >= 1 && size <= 8;
+    bool time = h->structured && kind == 'M' && size == 8 && unit;
+    bool text = h->structured && strchr("SUV", kind) && size <= MAX_FIELD;
+    if (kind == 'O') gk_refuse(reader, 0, "the array holds Python objects: save it with astype(float)");
+    if (!number && !time && !text)
+        gk_refuse(reader, 0, "gk does not read the type %s: save the array as float32 or float64",
+                  gk_quote(reader, type));
+    if (h->array.fields.count == GK_MAX_COLUMNS) gk_refuse(reader, 0, "more than %d columns", GK_MAX_COLUMNS);
+    GK_PUSH(reader->task, h->array.fields) =
+        (gk_field){text ? NULL : name, kind, kind == 'U' ? 4 * size : size, type[0] == '>', unit};
+}
+
+static void parse_type(header *h)
+{
+    h->structured = accept(h, "[");
+    if (!h->structured) add_field(h, "", string(h));
+    while (h->structured && !accept(h, "]")) {
+        expect(h, "(");
+        const char *name = gk_spell(h->reader->task, string(h));
+        expect(h, ",");
+        add_field(h, name, string(h));
+        expect(h, ")");
+        accept(h, ",");
+    }
+}
+
+static void parse_shape(header *h)
+{
+    expect(h, "(");
+    for (h->axes = 0; !accept(h, ")"); h->axes++) {
+        if (!isdigit((unsigned char)*h->at)) damaged(h->reader);
+        if (h->axes == 2) gk_refuse(h->reader, 0, "the array has more than two dimensions");
+        h->shape[h->axes] = strtoul(h->at, &h->at, 10);
+        accept(h, "L");
+        accept(h, ",");
+    }
+}
+
+static void parse_header(header *h)
+{
+    expect(h, "{");
+    while (!accept(h, "}")) {
+        const char *key = string(h);
+        expect(h, ":");
+        if (!strcmp(key, "descr") && !h->array.fields.count)
+            parse_type(h);
+        else if (!strcmp(key, "shape"))
+            parse_shape(h);
+        else if (strcmp(key, "fortran_order") != 0)
+            damaged(h->reader);
+        else if (!(h->array.by_column = accept(h, "True")))
+            expect(h, "False");
+        accept(h, ",");
+    }
+    if (!h->array.fields.count) damaged(h->reader);
+}
+
+static char *read_header(gk_reader *reader)
+{
+    unsigned char magic[8];
+    if (gk_read_bytes(reader, magic, 8) < 8 || memcmp(magic, "\x93NUMPY", 6) != 0)
+        gk_refuse(reader, 0, "this is not a .npy file; bare values, as tofile writes them, belong in a .bin");
+    if (magic[6] < 1 || magic[6] > 3) gk_refuse(reader, 0, "gk does not read version %d of .npy", magic[6]);
+    uint32_t length = 0;
+    gk_read_bytes(reader, &length, magic[6] == 1 ? 2 : 4);
+    if (length > MAX_HEADER) damaged(reader);
+    char *text = GK_NEW(reader->task, char, length + 1);
+    if (gk_read_bytes(reader, text, length) < length) damaged(reader);
+    return text;
+}
+
+void gk_read_npy(gk_reader *reader)
+{
+    if (reader->size < 0) gk_refuse(reader, 0, "a .npy must be a regular file");
+    header h = {.reader = reader, .at = read_header(reader)};
+    parse_header(&h);
+    gk_array *array = &h.array;
+    size_t across = h.axes == 2 ? h.shape[1] : 1;
+    if (!h.axes || !across || (h.structured && across > 1))
+        gk_refuse(reader, 0, "the array must have a row for each bar");
+    if (across > GK_MAX_COLUMNS)
+        gk_refuse(reader, 0, "more than %d columns: the array must have a row for each bar, so transpose it",
+                  GK_MAX_COLUMNS);
+    array->rows = h.shape[0];
+    if (h.structured) array->by_column = false;
+    if (!h.structured && across == 1) array->fields.at[0].name = "close";
+    gk_field first = array->fields.at[0];
+    for (size_t i = 1; i < across; i++) GK_PUSH(reader->task, array->fields) = first;
+
+    size_t width = array->fields.count, record = 0, bytes;
+    for (size_t i = 0; i < width; i++) record += array->fields.at[i].size;
+    int64_t left = reader->size - reader->done;
+    if (!record || __builtin_mul_overflow(record, array->rows, &bytes) || bytes != (size_t)left)
+        gk_refuse(reader, 0, "the header describes %zu rows of %zu bytes, but %" PRId64 " bytes follow it",
+                  array->rows, record, left);
+    if (reader->columns.count && reader->columns.count != width)
+        gk_refuse(reader, 0, "--columns has %zu names, but the array has %zu columns", reader->columns.count,
+                  width);
+    reader->table->headerless = !h.structured;
+    gk_read_array(reader, array);
+}

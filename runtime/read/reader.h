@@ -1,0 +1,58 @@
+/* One call of gk_table_read:
+ *
+ *     read.c -+-> binary.c (npy.c) ------------------------------+-> bars.c
+ *             +-> rows.c -> layout.c -> csv.c (numbers, times) --+          */
+#ifndef GK_READER_H
+#define GK_READER_H
+
+#include "table.h"
+
+#include <csv.h>
+#include <iconv.h>
+
+typedef struct {
+    gk_task *task;
+    gk_context *ctx;
+    const char *path;
+    const char *const *options;
+
+    GK_LIST(const char *) columns; /* as given; NULL leaves a column out */
+    const char *dtype, *date_format, *encoding;
+    bool plain;
+
+    int64_t size; /* in bytes; -1 for a stream */
+    int64_t done;
+
+    /* Released by gk_table_read, whatever happens. */
+    gk_table *table;
+    int file;
+    iconv_t decoder;
+    struct csv_parser parser;
+} gk_reader;
+
+/* Both begin with "FILE:LINE: ", or "FILE: " for line 0. */
+_Noreturn void gk_refuse(gk_reader *reader, size_t line, const char *format, ...) GK_PRINTF(3, 4);
+void gk_warn(gk_reader *reader, size_t line, const char *format, ...) GK_PRINTF(3, 4);
+
+/* The file's text in quotes, short and safe for a terminal. */
+const char *gk_quote(gk_reader *reader, const char *text);
+
+/* Reports progress, and gives fewer than `count` bytes only at the end of the file. */
+size_t gk_read_bytes(gk_reader *reader, void *bytes, size_t count);
+
+void gk_read_bin(gk_reader *reader);
+void gk_read_npy(gk_reader *reader);
+void gk_read_csv(gk_reader *reader);
+
+/* Puts the table's bars oldest first, names its prices and checks them. The reader owns every array of the
+ * table. `lines` has each bar's line, or is NULL for a binary file. */
+void gk_finish_bars(gk_reader *reader, const uint32_t *lines);
+
+/* Removes the rows that have no prices, from `lines` too. */
+void gk_drop_empty_bars(gk_reader *reader, uint32_t *lines);
+
+/* Whether a spelled header names a time for certain, and whether it may. */
+bool gk_names_time(const char *name);
+bool gk_hints_time(const char *name);
+
+#endif
