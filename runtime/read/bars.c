@@ -59,7 +59,8 @@ void gk_drop_empty_bars(gk_reader *reader, uint32_t *lines)
         keep_going(reader, row);
         size_t missing = 0;
         while (missing < price_count && isnan(gk_column_at(prices[missing], row))) missing++;
-        if (missing == price_count) continue;
+        if (missing == price_count && !(lines[row] & GK_KEEP_BAR)) continue;
+        lines[row] &= ~GK_KEEP_BAR;
         for (strip *s = strips; kept != row && s < strips + count; s++)
             memcpy(s->at + kept * s->size, s->at + row * s->size, s->size);
         kept++;

@@ -10,13 +10,13 @@ const char *const gk_role_names[GK_ROLES] = {"open", "high", "low", "close", "vo
 
 /* Best first. A star stands for any ending. */
 static const char *const usual_names[GK_ROLES] = {
-    "open open_price opening_price openprice opening px_open 1_open o ",
-    "high high_price highest_price highprice day_high px_high 2_high h ",
-    "low low_price lowest_price lowprice day_low px_low 3_low l ",
+    "open open_price opening_price openprice opening px_open 1_open ",
+    "high high_price highest_price highprice day_high px_high 2_high ",
+    "low low_price lowest_price lowprice day_low px_low 3_low ",
     "close close_last close_price closing_price closeprice closing last last_price latest px_last 4_close "
-    "price c settle settlement nav value adj_close adjclose adjusted_close ",
+    "price settle settlement nav value adj_close adjclose adjusted_close ",
     "volume vol real_volume tickvol tick_volume total_volume base_volume px_volume 5_volume 6_volume "
-    "shares_traded v volumefrom volume_* ",
+    "shares_traded volumefrom volume_* ",
 };
 
 static const char *next_item(const char *item)
@@ -122,6 +122,8 @@ static int find_role(const gk_table *table, gk_role role)
 {
     int found = find_exactly(table, gk_role_names[role]), blank = -1;
     if (found < 0) found = find_in_family(table, role);
+    if (found < 0 && find_exactly(table, "h") >= 0 && find_exactly(table, "l") >= 0)
+        found = find_exactly(table, (char[]){*gk_role_names[role], '\0'});
     if (found >= 0) return found;
     for (const char *item = usual_names[role]; *item; item = next_item(item))
         for (size_t i = 0; i < table->width; i++) {

@@ -107,7 +107,8 @@ static void set_option(gk_reader *reader, const char *name, const char *value)
                 task, GK_FAULT_USAGE,
                 "--date-format must be dmy, mdy, ymd or a pattern with a year, such as %%d/%%m/%%Y; got '%s'",
                 value);
-        reader->date_format = value;
+        reader->date_pattern = year ? value : NULL;
+        reader->date_order = year ? NULL : value;
     } else if (!strcmp(name, "encoding")) {
         reader->encoding = value;
     } else if (!strcmp(name, "plain")) {

@@ -1,7 +1,7 @@
 /* One call of gk_table_read:
  *
- *     read.c -+-> binary.c (npy.c) ------------------------------+-> bars.c
- *             +-> rows.c -> layout.c -> csv.c (numbers, times) --+          */
+ *     read.c -+-> npy.c -> binary.c -------------------------------------+-> bars.c
+ *             +-> rows.c -> body.c -> columns.c -> csv.c and timeline.c -+          */
 #ifndef GK_READER_H
 #define GK_READER_H
 
@@ -17,7 +17,8 @@ typedef struct {
     const char *const *options;
 
     GK_LIST(const char *) columns; /* as given; NULL leaves a column out */
-    const char *dtype, *date_format, *encoding;
+    const char *dtype, *encoding;
+    const char *date_pattern, *date_order; /* the two forms of --date-format */
     bool plain;
 
     int64_t size; /* in bytes; -1 for a stream */
@@ -48,7 +49,8 @@ void gk_read_csv(gk_reader *reader);
  * table. `lines` has each bar's line, or is NULL for a binary file. */
 void gk_finish_bars(gk_reader *reader, const uint32_t *lines);
 
-/* Removes the rows that have no prices, from `lines` too. */
+/* Removes the rows that have no prices, from `lines` too, unless their line has this bit, which it clears. */
+#define GK_KEEP_BAR 0x80000000U
 void gk_drop_empty_bars(gk_reader *reader, uint32_t *lines);
 
 /* Whether a spelled header names a time for certain, and whether it may. */
