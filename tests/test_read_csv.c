@@ -122,8 +122,8 @@ static void columns_option(void **state)
     expect_with(OPTIONS("columns", "date,open,close"), german, two_bars);
     expect_with(OPTIONS("columns", "Open, Close"), german, two_bars);
     expect_with(OPTIONS("columns", "_,_,close"), german, "close | 2 | 4.25");
-    expect_with(OPTIONS("columns", "close"), german, ":2: error: --columns has 1 name*");
-    expect_with(OPTIONS("columns", "date,close"), german, ":2: error: --columns has 2 name*");
+    expect_with(OPTIONS("columns", "close"), german, ":2: error: --columns must name all 3 columns*");
+    expect_with(OPTIONS("columns", "date,close"), german, ":2: error: --columns must name all 3 columns*");
     expect_with(OPTIONS("columns", "a,b"), "1,2\n3,4\n", "a b | 1 2 | 3 4");
     expect_with(OPTIONS("columns", "a,,b"), german, "status 2: --columns takes names*");
 }
@@ -138,7 +138,8 @@ static void missing_values(void **state)
            "open close volume | 2024-01-03 nan 1 nan");
     expect("close\nnan\n2\nNaN\nnull\n\n4\n", "close | nan | 2 | nan | 4");
     expect("date,close\n2024-01-01,null\n", ": error: the file has no bars*");
-    expect("date,close\n", ":1: error: the file has no bars*");
+    expect("date,close\n", ": error: the file has no bars*");
+    expect("2024-01-04\n", ":1: error: the file has no column of numbers");
     expect("\n\n", ": error: the file is empty");
 }
 
@@ -233,6 +234,7 @@ static void times_as_numbers(void **state)
     expect("date,x\n202401150930,1\n", "x | 2024-01-15T09:30 1");
     expect("date,x\n45306.5,1\n",
            ":2: warning: '45306.5' is read as a spreadsheet's*\nx | 2024-01-15T12:00 1");
+    expect(",x\n45309,1\n45306,2\n", ":2: warning: '45309' is read as*\nx | 2024-01-15 2 | 2024-01-18 1");
     expect("date,x\n240116,1\n240115,2\n", ":2: error: '240116' is not a date*");
     expect_with(OPTIONS("date-format", "%y%m%d"), "date,x\n240115,1\n", "x | 2024-01-15 1");
 }

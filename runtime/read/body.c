@@ -221,10 +221,7 @@ void gk_find_body(gk_reader *reader, gk_rows *rows, gk_layout *layout)
         if (sample.count > 1 && is_numbering(reader, top, top + 1)) top++;
         const gk_row *model = find_model(reader, (gk_sample){top, (size_t)(end - top)}), *bar = top;
         while (bar < end && !is_like(reader, bar, model)) bar++;
-        if (bar == end)
-            gk_refuse(reader, end[-1].line,
-                      "the file has no bars: no row holds a number, and this one starts %s",
-                      gk_quote(reader, end[-1].cells[0]));
+        if (bar == end) gk_refuse(reader, 0, "the file has no bars: no row holds a number");
         header = find_header(reader, top, bar);
         start = find_start(reader, top, header, bar);
         layout->indexed = header ? !*header->cells[0] : top > sample.at && !*sample.at->cells[0];

@@ -145,6 +145,16 @@ static int clock_digits(const gk_layout *layout, const survey *column)
     return column->most > 2400 ? 6 : 4;
 }
 
+/* Whether the unnamed first column, in a file with no other times, is dates that a spreadsheet made numbers.
+ */
+static bool is_serial_index(const gk_layout *layout, const survey *columns)
+{
+    for (size_t i = 0; i < layout->width; i++)
+        if (columns[i].form) return false;
+    return layout->indexed && columns->name && !*columns->name && columns->least >= 20000 &&
+           columns->most < 60000 && is_ordered(columns) && !counts_rows(columns);
+}
+
 /* A column that is called a time and looks like none is read as one all the same, to be refused with its
  * line, unless it can be a spreadsheet's count of days. */
 static void take_named_time(gk_reader *reader, gk_layout *layout, survey *columns)
@@ -240,6 +250,7 @@ void gk_sort_columns(gk_reader *reader, gk_layout *layout)
 
     survey *columns = survey_columns(reader, layout, renamed);
     for (size_t i = 0; i < width; i++) columns[i].form = form_of(&columns[i], false);
+    if (is_serial_index(layout, columns)) columns->name = "date";
     size_t lead = count_row_numbers(layout, columns), count = 0;
     for (size_t i = 0; i < lead; i++) columns[i].name = NULL;
     find_times(reader, layout, columns, lead);
@@ -253,10 +264,9 @@ void gk_sort_columns(gk_reader *reader, gk_layout *layout)
     if (unnamed) name_prices(layout, numeric, count);
     if (!given || renamed) return;
     if (given != count || (reader->columns.at[0] && gk_names_time(reader->columns.at[0])))
-        gk_refuse(
-            reader, layout->body.at->line,
-            "--columns has %zu names; give one for each of the file's %zu columns, or for each of its %zu "
-            "columns of numbers, with _ for one to leave out",
-            given, layout->needed, count);
+        gk_refuse(reader, layout->body.at->line,
+                  "--columns must name all %zu columns, or the %zu that hold numbers, and names %zu; _ "
+                  "leaves one out",
+                  layout->needed, count, given);
     for (size_t i = 0; i < count; i++) layout->names[numeric[i]] = reader->columns.at[i];
 }

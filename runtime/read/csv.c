@@ -192,6 +192,11 @@ static void warn_of_oddities(loader *load)
                 load->doubts.text, grouped ? "to group thousands" : "as decimal");
 }
 
+static _Noreturn void refuse_no_numbers(loader *load)
+{
+    gk_refuse(load->reader, load->layout.body.at->line, "the file has no column of numbers");
+}
+
 static void add_columns(loader *load)
 {
     gk_reader *reader = load->reader;
@@ -207,7 +212,7 @@ static void add_columns(loader *load)
             gk_refuse(reader, load->layout.header_line, "two columns are named %s", label(load, c));
         gk_table_append(reader->task, table, c->name, GK_F64, c->values->at);
     }
-    if (!table->width) gk_refuse(reader, load->layout.body.at->line, "the file has no column of numbers");
+    if (!table->width) refuse_no_numbers(load);
 }
 
 void gk_read_csv(gk_reader *reader)
@@ -223,6 +228,8 @@ void gk_read_csv(gk_reader *reader)
         if (load.layout.names[i])
             GK_PUSH(task, load.columns) =
                 (column){.source = i, .name = load.layout.names[i], .values = gk_table_block(task, table)};
+
+    if (!load.columns.count) refuse_no_numbers(&load);
 
     for (const gk_row *row; (row = gk_next_row(rows));)
         if (row->line >= load.layout.body.at->line) load_row(&load, row);

@@ -105,9 +105,10 @@ static int find_sibling(const gk_table *table, const char *model, const char *pl
     return -1;
 }
 
-/* Names such as aapl_open, aapl_high, aapl_low and aapl_close, if the table has one such family. */
+/* Names such as aapl_open, aapl_high, aapl_low and aapl_close, if the table has no other prices. */
 static int find_in_family(const gk_table *table, gk_role role)
 {
+    if (find_exactly(table, "close") >= 0 || find_exactly(table, "high") >= 0) return -1;
     int found = -1, families = 0;
     for (size_t i = 0; i < table->width && families < 2; i++) {
         const char *name = table->columns[i].name, *place = strstr(name, "close");

@@ -164,8 +164,8 @@ void gk_read_npy(gk_reader *reader)
         gk_refuse(reader, 0, "the header describes %zu rows of %zu bytes, but %" PRId64 " bytes follow it",
                   array->rows, record, left);
     if (reader->columns.count && reader->columns.count != width)
-        gk_refuse(reader, 0, "--columns has %zu names, but the array has %zu columns", reader->columns.count,
-                  width);
+        gk_refuse(reader, 0, "--columns must name the array's %zu columns, and names %zu", width,
+                  reader->columns.count);
     reader->table->headerless = !h.structured;
     gk_read_array(reader, array);
 }

@@ -23,12 +23,12 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static double convert_long(const decimal *number)
+static double convert_long(decimal number)
 {
     char text[DECIDING_DIGITS + 32];
     size_t length = 0;
-    long exponent = number->exponent;
-    for (const char *c = number->start; c < number->end; c++) {
+    long exponent = number.exponent;
+    for (const char *c = number.start; c < number.end; c++) {
         if (!is_digit(*c) || (*c == '0' && !length)) continue;
         if (length < DECIDING_DIGITS) {
             text[length++] = *c;
@@ -42,13 +42,13 @@ static double convert_long(const decimal *number)
 }
 
 /* strtod alone would take most of a file's time, so the usual cases are done with one rounding each. */
-static double convert(const decimal *number)
+static inline double convert(decimal number)
 {
     static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                   1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    uint64_t whole = number->whole;
-    long places = -number->exponent;
-    if (number->count > WHOLE_DIGITS || labs(places) >= (long)GK_COUNT(tens)) return convert_long(number);
+    uint64_t whole = number.whole;
+    long places = -number.exponent;
+    if (number.count > WHOLE_DIGITS || labs(places) >= (long)GK_COUNT(tens)) return convert_long(number);
     if (whole <= UINT64_C(1) << 53)
         return places >= 0 ? (double)whole / tens[places] : (double)whole * tens[-places];
     if (places < 0 || places > WHOLE_DIGITS) return convert_long(number);
@@ -59,14 +59,18 @@ static double convert(const decimal *number)
     __uint128_t dividend = (__uint128_t)whole << shift;
     uint64_t quotient = (uint64_t)(dividend / divisor);
     quotient |= (__uint128_t)quotient * divisor != dividend;
-    return ldexp((double)quotient, -shift);
+    union {
+        uint64_t bits;
+        double value;
+    } scale = {(uint64_t)(1023 - shift) << 52};
+    return (double)quotient * scale.value;
 }
 
-static long take_digits(const char **text, decimal *number)
+static inline long take_digits(const char **text, decimal *number)
 {
     const char *c = *text;
     uint64_t whole = number->whole;
-    for (; is_digit(*c); c++) whole = 10 * whole + (uint64_t)(*c - '0');
+    for (uint64_t digit; (digit = (unsigned char)*c - (uint64_t)'0') < 10; c++) whole = 10 * whole + digit;
     long count = c - *text;
     number->whole = whole;
     number->count += count;
@@ -164,7 +168,7 @@ static const char *take_scale(const char *text, decimal *number)
     return skip_spaces(text + 1);
 }
 
-bool gk_scan_number(const char *text, char mark, double *value)
+__attribute__((noinline)) static bool scan_dressed(const char *text, char mark, double *value)
 {
     const char *c = text;
     bool negative = false, bracketed = false;
@@ -185,9 +189,23 @@ bool gk_scan_number(const char *text, char mark, double *value)
     if (*c) c = skip_currency(take_scale(skip_spaces(c), &number));
     if (bracketed && *c++ != ')') return false;
     if (*c) return false;
-    double size = convert(&number);
+    double size = convert(number);
     *value = negative || bracketed ? -size : size;
     return isfinite(size);
+}
+
+bool gk_scan_number(const char *text, char mark, double *value)
+{
+    const char *c = text + (*text == '-');
+    decimal number = {.start = c};
+    if (take_digits(&c, &number) && *c == mark && is_digit(c[1])) {
+        c++;
+        number.exponent = -take_digits(&c, &number);
+    }
+    if (*c || !number.count || number.count > WHOLE_DIGITS) return scan_dressed(text, mark, value);
+    number.end = c;
+    *value = *text == '-' ? -convert(number) : convert(number);
+    return true;
 }
 
 bool gk_is_missing(const char *text)

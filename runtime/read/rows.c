@@ -1,4 +1,4 @@
-/* Bytes, to UTF-8 by iconv, to lines, to cells by libcsv. */
+/* Bytes, to UTF-8 by iconv, to lines, to cells by libcsv or a shortcut. */
 #include "rows.h"
 
 #include <errno.h>
@@ -107,22 +107,52 @@ static const char *next_line(gk_rows *rows, size_t *length)
     }
 }
 
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+/* Adds the stored text from `start` to `end` as a cell. */
+static inline void add_cell(gk_rows *rows, const char *start, char *end)
+{
+    gk_row *row = &rows->row;
+    while (start < end && is_blank(*start)) start++;
+    while (start < end && is_blank(end[-1])) end--;
+    *end = '\0';
+    if (start == end && rows->reader->parser.delim_char == ' ') return;
+    if (row->count < GK_MAX_COLUMNS) row->cells[row->count] = start;
+    row->count++;
+    if (start < end) row->filled = row->count;
+}
+
+/* Splits a line whose cells have no quotes, or just one pair around them. That is nearly every line, and
+ * libcsv takes as long over one as all the other work on it. */
+static bool split_simply(gk_rows *rows, const char *line, size_t length)
+{
+    char delimiter = (char)rows->reader->parser.delim_char;
+    char *store = memcpy(rows->store, line, length);
+    const char *end = line + length;
+    bool quotes = memchr(line, '"', length);
+    rows->stored = store + length + 1;
+    for (const char *cell = line; cell <= end;) {
+        bool quoted = quotes && *cell == '"';
+        cell += quoted;
+        const char *stop = memchr(cell, quoted ? '"' : delimiter, (size_t)(end - cell));
+        if (quoted && (!stop || (stop + 1 < end && stop[1] != delimiter))) return false;
+        if (!stop) stop = end;
+        if (quotes && !quoted && memchr(cell, '"', (size_t)(stop - cell))) return false;
+        add_cell(rows, store + (cell - line), store + (stop - line));
+        cell = stop + quoted + 1;
+    }
+    return true;
+}
+
 static void take_cell(void *bytes, size_t length, void *user)
 {
     gk_rows *rows = user;
-    gk_row *row = &rows->row;
-    const char *text = bytes;
-    while (length && *text == ' ') text++, length--;
-    while (length && text[length - 1] == ' ') length--;
-    if (!length && rows->reader->parser.delim_char == ' ') return;
-    if (row->count < GK_MAX_COLUMNS) {
-        row->cells[row->count] = rows->stored;
-        if (length) memcpy(rows->stored, text, length);
-        rows->stored[length] = '\0';
-        rows->stored += length + 1;
-    }
-    row->count++;
-    if (length) row->filled = row->count;
+    char *cell = length ? memcpy(rows->stored, bytes, length) : rows->stored;
+    add_cell(rows, cell, cell + length);
+    rows->stored += length + 1;
 }
 
 static void end_row(int terminator, void *user)
@@ -133,7 +163,9 @@ static void end_row(int terminator, void *user)
 
 static void feed(gk_rows *rows, const char *text, size_t length)
 {
-    if (csv_parse(&rows->reader->parser, text, length, take_cell, end_row, rows) != length)
+    struct csv_parser *parser = &rows->reader->parser;
+    if (csv_parse(parser, text, length, take_cell, end_row, rows) != length ||
+        csv_parse(parser, "\n", 1, take_cell, end_row, rows) != 1)
         gk_fail(rows->reader->task, GK_FAULT_MACHINE, "out of memory");
 }
 
@@ -150,14 +182,16 @@ const gk_row *gk_next_row(gk_rows *rows)
     size_t length, total = 0; /* of the row so far: a quoted cell can hold several lines */
     for (const char *line; (line = next_line(rows, &length));) {
         if (!total) {
-            if (strspn(line, " \t\x1A") >= length) continue;
+            if (length == 1 && *line == '\x1A') continue; /* the end of a file in DOS */
             *row = (gk_row){.cells = row->cells, .line = rows->line};
-            rows->stored = rows->store;
-            rows->complete = false;
+            rows->complete = split_simply(rows, line, length);
+            if (!rows->complete) {
+                row->count = row->filled = 0;
+                rows->stored = rows->store;
+            }
         }
         if ((total += length + 1) > GK_MAX_LINE + 1) return stop_at(rows, unclosed);
-        feed(rows, line, length);
-        feed(rows, "\n", 1);
+        if (!rows->complete) feed(rows, line, length);
         if (!rows->complete) continue;
         if (row->filled > GK_MAX_COLUMNS)
             return stop_at(rows, gk_format(rows->reader->task, "more than %d columns", GK_MAX_COLUMNS));

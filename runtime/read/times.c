@@ -113,7 +113,7 @@ static int take_name(const char **text, const char *const *names, int count)
     return 0;
 }
 
-static void skip_spaces(const char **text)
+static inline void skip_spaces(const char **text)
 {
     do
         while (**text == ' ') ++*text;
@@ -212,13 +212,13 @@ static bool scan_parts(const char **text, gk_stamp *stamp)
     part p[3];
     int count = 0;
     char separator = 0;
-    bool alike = true;
-    while (take_part(text, &p[count]) && ++count < 3 && **text) {
+    bool alike = true, taken;
+    while ((taken = take_part(text, &p[count])) && ++count < 3 && **text) {
         alike = !separator || separator == **text;
         separator = **text;
         while (is_separator(**text)) ++*text;
     }
-    if (count == 2 && !**text) { /* a month */
+    if (count == 2 && taken) { /* a month */
         int year = p[0].digits == 4 ? 0 : 1;
         bool numeric = p[0].digits && p[1].digits;
         return p[year].digits == 4 && (!numeric || separator == '-' || separator == '/') &&
@@ -234,9 +234,23 @@ static bool scan_parts(const char **text, gk_stamp *stamp)
     return p[1].value > 0;
 }
 
+/* A shortcut for the commonest form, 2024-01-15. */
+static bool take_iso_date(const char **text, int64_t *local)
+{
+    const char *c = *text;
+    int year, month, day;
+    if (take_digits(&c, 4, &year) != 4 || *c++ != '-' || take_digits(&c, 2, &month) != 2 || *c++ != '-' ||
+        take_digits(&c, 2, &day) != 2 || (*c && *c != ' ' && *c != 'T') || !midnight(year, month, day, local))
+        return false;
+    *text = c;
+    return true;
+}
+
 bool gk_scan_date(const char *text, gk_stamp *stamp)
 {
     *stamp = (gk_stamp){0};
+    if (take_iso_date(&text, &stamp->local)) return scan_after_date(text, stamp);
+    stamp->local = 0;
     if (is_letter(*text) && take_name(&text, weekdays, 7))
         while (is_separator(*text)) text++;
     const char *c = text;
