@@ -15,6 +15,9 @@ static void separators_and_line_ends(void **state)
            two_bars);
     expect("date,open,close,\n2024-01-15,1.5,2,\n2024-01-16,3,4.25,,,\n", two_bars);
     expect("date,open,close\n2024-01-15,\"1,5\",2\n2024-01-16,3,\"4,25\"\n", two_bars);
+    expect("# open close\n1.5e+00 2.0e+00\n", "open close | 1.5 2");
+    expect("1 100.5\n2 101.5\n", "buf0 buf1 | 1 100.5 | 2 101.5");
+    expect("close\n1 100.5\n", "close | 1100.5");
     expect("close\n1,5\n2,25\n", "close | 1.5 | 2.25");
     expect("My data\na,b\n1,5\n2,25\n", "a b | 1 5 | 2 25");
 }

@@ -29,35 +29,43 @@ static bool is_value(gk_kind kind)
     return kind != GK_CELL_MISSING && kind != GK_CELL_TEXT;
 }
 
-/* The bytes that become values when split at this delimiter. "close" over "1,5" and "a,b" over "1,5" differ
- * only in whether the row above is as wide, so that breaks ties. */
-static size_t try_delimiter(gk_reader *reader, gk_rows *rows, char delimiter)
+typedef struct {
+    char delimiter;
+    size_t score;
+    bool splits; /* a row of values has several cells */
+} trial;
+
+/* Scores the bytes that become values when split at this delimiter. "close" over "1,5" and "a,b" over "1,5"
+ * differ only in whether the row above is as wide, so that breaks ties. */
+static trial try_delimiter(gk_reader *reader, gk_rows *rows, char delimiter)
 {
     gk_arena mark = reader->task->arena;
     gk_sample sample = gk_rows_sample(rows, delimiter, TRIAL_ROWS, true);
     size_t bytes = 0, agrees = 0;
+    bool splits = false;
     for (const gk_row *row = sample.at; row < sample.at + sample.count; row++) {
         if (!bytes && row > sample.at) agrees = row->count == row[-1].count;
-        for (size_t i = 0; i < row->filled; i++)
-            if (gk_kind_of(reader, row->cells[i]) != GK_CELL_TEXT && *row->cells[i])
-                bytes += strlen(row->cells[i]) + 1;
+        for (size_t i = 0; i < row->filled; i++) {
+            if (!*row->cells[i] || gk_kind_of(reader, row->cells[i]) == GK_CELL_TEXT) continue;
+            bytes += strlen(row->cells[i]) + 1;
+            splits |= row->count > 1;
+        }
     }
     gk_arena_rewind(&reader->task->arena, mark);
-    return bytes ? 2 * bytes + agrees : 0;
+    return (trial){delimiter, bytes ? 2 * bytes + agrees : 0, splits};
 }
 
+/* Spaces are also found inside cells, so they part them only where nothing else does. */
 static char find_delimiter(gk_reader *reader, gk_rows *rows)
 {
-    char best = ',';
-    size_t best_score = 0;
-    for (const char *delimiter = ",;\t| "; *delimiter; delimiter++) {
-        if (*delimiter == ' ' && best_score) break; /* spaces are also found inside cells */
-        size_t score = try_delimiter(reader, rows, *delimiter);
-        if (score <= best_score) continue;
-        best = *delimiter;
-        best_score = score;
+    trial best = {.delimiter = ','};
+    for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
+        trial next = try_delimiter(reader, rows, *delimiter);
+        if (next.score > best.score) best = next;
     }
-    return best;
+    trial spaces = best.splits ? (trial){0} : try_delimiter(reader, rows, ' ');
+    if (spaces.splits && spaces.score >= best.score) best = spaces;
+    return best.delimiter;
 }
 
 typedef struct {

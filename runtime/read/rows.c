@@ -119,7 +119,9 @@ static inline void add_cell(gk_rows *rows, const char *start, char *end)
     while (start < end && is_blank(*start)) start++;
     while (start < end && is_blank(end[-1])) end--;
     *end = '\0';
-    if (start == end && rows->reader->parser.delim_char == ' ') return;
+    /* Spaces come in runs, and NumPy's savetxt puts one after the # of its header. */
+    if (rows->reader->parser.delim_char == ' ' && (start == end || (!row->count && !strcmp(start, "#"))))
+        return;
     if (row->count < GK_MAX_COLUMNS) row->cells[row->count] = start;
     row->count++;
     if (start < end) row->filled = row->count;

@@ -59,8 +59,7 @@ static bool scan_row(const gk_timeline *timeline, const gk_row *row, size_t coun
 
     char padded[] = "000000", joined[128];
     size_t digits = (size_t)layout->clock_digits, length = strlen(clock);
-    if (length && length < digits)
-        clock = (char *)memcpy(padded + 6 - length, clock, length) + length - digits;
+    if (length && length < digits) clock = (char *)mempcpy(padded + 6 - length, clock, length) - digits;
     if (layout->form == GK_SERIAL_TIMES) {
         if (!scan_serial(date, layout->mark, &stamp->local)) return false;
     } else if (!gk_scan_date_for(timeline->reader, date, stamp)) {
@@ -107,8 +106,10 @@ const char *gk_timeline_fault(const gk_timeline *timeline, const gk_row *row)
         return gk_format(reader->task, "%s is not a time like those on the other rows", text);
     if (reader->date_pattern)
         return gk_format(reader->task, "%s does not match --date-format '%s'", text, reader->date_pattern);
-    return gk_format(reader->task, "%s is not a date%s; if it is in an unusual form, pass --date-format",
-                     text, layout->clock < layout->width ? " and time" : "");
+    return gk_format(
+        reader->task,
+        "%s is not a date%s; --date-format gives an unusual form, and _ in --columns leaves a column out",
+        text, layout->clock < layout->width ? " and time" : "");
 }
 
 /* The file under one order of day, month and year. */
