@@ -33,6 +33,7 @@ find_package(PkgConfig REQUIRED)
 
 add_subdirectory(kernels)
 add_subdirectory(lang)
+add_subdirectory(compiler)
 add_subdirectory(runtime)
 if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
   add_subdirectory(cli)

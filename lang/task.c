@@ -83,6 +83,15 @@ void gk_arena_rewind(gk_arena *arena, gk_arena mark)
     *arena = mark;
 }
 
+void gk_arena_adopt(gk_arena *arena, gk_arena *from)
+{
+    struct gk_chunk **oldest = &from->chunks;
+    while (*oldest) oldest = &(*oldest)->older;
+    *oldest = arena->chunks;
+    arena->chunks = from->chunks;
+    *from = (gk_arena){0};
+}
+
 void gk_arena_free(gk_arena *arena)
 {
     gk_arena_rewind(arena, (gk_arena){0});

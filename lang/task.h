@@ -47,6 +47,9 @@ void gk_arena_free(gk_arena *arena);
 /* Frees what was allocated in `arena` since `mark` was copied from it. */
 void gk_arena_rewind(gk_arena *arena, gk_arena mark);
 
+/* Moves all of `from` into `arena`. */
+void gk_arena_adopt(gk_arena *arena, gk_arena *from);
+
 /* A growing array in the task's arena. GK_PUSH gives the new last item, zeroed, to assign to. */
 #define GK_LIST(type)                                                                                        \
     struct {                                                                                                 \

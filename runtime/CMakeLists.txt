@@ -1,6 +1,9 @@
-add_library(gk_runtime STATIC context.c table.c no_gpu.c)
+add_library(gk_runtime STATIC
+  context.c table.c program.c job.c lanes.c threads.c cache.c
+  run.c inputs.c outputs.c plan.c choose.c size.c arrange.c tile.c result.c series.c emit.c
+  engine.c cpu.c cpu_machine.c no_gpu.c)
 target_include_directories(gk_runtime PUBLIC .)
-target_link_libraries(gk_runtime PUBLIC gk_lang gk_kernels Threads::Threads)
+target_link_libraries(gk_runtime PUBLIC gk_compiler Threads::Threads)
 include(read/read.cmake)
 
 # What a user of the library sees: gk.h alone.
@@ -8,3 +11,7 @@ configure_file(gk.h ${PROJECT_BINARY_DIR}/include/gk.h COPYONLY)
 add_library(gk INTERFACE)
 target_include_directories(gk INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(gk INTERFACE $<LINK_ONLY:gk_runtime>)
+
+# -O3 takes minutes to copy these loops for every case of their branches, and they run no faster for it.
+set_source_files_properties(cpu.c cpu_machine.c PROPERTIES COMPILE_OPTIONS
+  "-O2;-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")

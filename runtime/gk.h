@@ -97,8 +97,8 @@ GK_API void gk_table_free(gk_table *table);
 GK_API gk_status gk_compile(gk_context *ctx, const char *name, const char *source, size_t length,
                             gk_program **out);
 
-/* Compiles a population: a program per line, all with the same result names. A faulty line is reported as a
- * notice and gives a row of NaN; the call fails only if no line is sound. */
+/* Takes a population: a program per line, all with the result names of the first sound one. The lines are
+ * compiled when they run. A faulty one is then reported as a notice and gives a row of NaN. */
 GK_API gk_status gk_compile_population(gk_context *ctx, const char *name, const char *source, size_t length,
                                        gk_program **out);
 

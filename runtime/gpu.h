@@ -1,8 +1,14 @@
-/* The GPU as the rest of the runtime sees it, with no CUDA types. */
+/* The GPU modes as the rest of the runtime sees them, with no CUDA types. */
 #ifndef GK_GPU_H
 #define GK_GPU_H
 
+#include "engine.h"
+
 typedef struct gk_gpu gk_gpu;
+
+/* Makes `engine`, whose mode is set, that of a GPU, starting CUDA if the context has not. Fails with
+ * GK_FAULT_MACHINE, and the reason, where the mode cannot run. */
+void gk_open_gpu(gk_engine *engine, int device);
 
 /* NULL is allowed. */
 void gk_gpu_close(gk_gpu *gpu);

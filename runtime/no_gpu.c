@@ -5,3 +5,10 @@ void gk_gpu_close(gk_gpu *gpu)
 {
     (void)gpu;
 }
+
+void gk_open_gpu(gk_engine *engine, int device)
+{
+    (void)device;
+    gk_fail(engine->task, GK_FAULT_MACHINE,
+            "this gk was built without the CUDA toolkit, so it has only --mode cpu");
+}

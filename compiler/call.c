@@ -1,0 +1,224 @@
+/* Inlines calls, and provides the primitives that the prelude is written over:
+ *
+ *   _abs(x), _min(a, b), ...    a pure operation of ops.def
+ *   _mean(x, n), _cov(x, y, n)  a window of ops.def, n checked as by _length
+ *   _length(n)                  n, which must be a whole number from 1 to GK_MAX_LENGTH, known before the run
+ *   _whole(n, least, most)      the same with other bounds
+ *   _order()                    as a function's first statement: it shares the names of _account, and is f64
+ *   _program()                  in _account: the program's own statements
+ *   _trade(...)                 in _account: records a closed trade; see gk_result_trades */
+#include "lower.h"
+
+const gk_ast *gk_find_function(const gk_lowering *lo, const char *name, bool *in_prelude)
+{
+    bool from_prelude = lo->scope && lo->scope->in_prelude;
+    uint32_t index = from_prelude ? 0 : gk_map_get(&lo->functions, name, strlen(name));
+    *in_prelude = !index;
+    if (index) return lo->own_functions.at[index - 1];
+    index = from_prelude || name[0] != '_' ? gk_map_get(&lo->prelude->names, name, strlen(name)) : 0;
+    return index ? lo->prelude->functions.at[index - 1] : NULL;
+}
+
+bool gk_is_order(const gk_ast *fn)
+{
+    const gk_ast *first = fn->c->a;
+    return first && first->kind == GK_AST_CALL && !strcmp(first->a->text, "_order");
+}
+
+/* Names the argument of the program's call that a checked value came from. */
+static const char *argument_name(gk_lowering *lo, gk_value v, const char *otherwise)
+{
+    bool in_prelude;
+    const gk_ast *fn = lo->entry ? gk_find_function(lo, lo->entry->a->text, &in_prelude) : NULL;
+    size_t i = 0;
+    if (!fn) return otherwise;
+    GK_EACH (formal, fn->b) {
+        if (*formal->text == '*') continue;
+        if (lo->entry_values[i++] == v && formal->text[1])
+            otherwise = gk_format(lo->task, "'%s'", formal->text);
+    }
+    return gk_format(lo->task, "%s of %s", otherwise, fn->a->text);
+}
+
+static gk_value whole(gk_lowering *lo, gk_value n, double least, double most, gk_span span, uint32_t *site)
+{
+    gk_root check = {.name = argument_name(lo, n, "the length"), .span = span, .least = least, .most = most};
+    return gk_checked(lo, n, check, site);
+}
+
+static gk_value operation(gk_lowering *lo, const gk_ast *call, const gk_value *arg)
+{
+    for (int op = 0; op < GK_OP_COUNT; op++) {
+        const gk_op_info *info = &gk_ops[op];
+        if (strcmp(info->name, call->a->text + 1) != 0 ||
+            call->b->count != info->inputs + (info->width ? 1U : 0U))
+            continue;
+        gk_node node = {.op = (uint8_t)op};
+        memcpy(node.arg, arg, info->inputs * sizeof *arg);
+        if (info->width) {
+            if (lo->loops)
+                gk_refuse(lo, call->span,
+                          "a call that holds state cannot stand inside a loop; call it before");
+            node.type = GK_NARROW;
+            node.arg[2] = whole(lo, arg[info->inputs], 1, GK_MAX_LENGTH, call->span, &node.site);
+        }
+        return gk_emit_node(lo, node);
+    }
+    gk_fail_at(lo->task, &lo->prelude->source, call->span, "no such function or primitive");
+}
+
+static gk_tuple primitive(gk_lowering *lo, const gk_ast *call)
+{
+    const char *name = call->a->text;
+    gk_value arg[GK_TRADE_FIELDS] = {0};
+    size_t count = 0;
+    GK_EACH (item, call->b)
+        if (count < GK_TRADE_FIELDS) arg[count++] = gk_expression(lo, item);
+    if (!strcmp(name, "_order")) return (gk_tuple){0};
+    if (!strcmp(name, "_program")) {
+        gk_top_level(lo);
+        return (gk_tuple){0};
+    }
+    if (!strcmp(name, "_trade")) {
+        for (size_t i = 0; i < GK_TRADE_FIELDS; i++)
+            gk_add_root(lo, (gk_root){.kind = GK_ROOT_TRADE, .name = "trade"}, i ? arg[i - 1] : lo->guard,
+                        NULL);
+        return (gk_tuple){0};
+    }
+    if (!strcmp(name, "_length"))
+        return (gk_tuple){1, {whole(lo, arg[0], 1, GK_MAX_LENGTH, call->span, NULL)}};
+    if (!strcmp(name, "_whole"))
+        return (gk_tuple){1,
+                          {whole(lo, arg[0], gk_at(lo->graph, arg[1])->number,
+                                 gk_at(lo->graph, arg[2])->number, call->span, NULL)}};
+    return (gk_tuple){1, {operation(lo, call, arg)}};
+}
+
+static bool always_returns(const gk_ast *statements)
+{
+    if (!statements) return false;
+    GK_EACH (ast, statements)
+        if (ast->kind == GK_AST_RETURN ||
+            (ast->kind == GK_AST_IF && always_returns(ast->b) && always_returns(ast->c)))
+            return true;
+    return false;
+}
+
+/* `values` has one for each formal other than `*`, 0 where the default applies. */
+gk_tuple gk_inline(gk_lowering *lo, const gk_ast *fn, bool in_prelude, const gk_value *values)
+{
+    gk_scope *scope = GK_NEW(lo->task, gk_scope, 1);
+    *scope = (gk_scope){.caller = lo->scope, .fn = fn, .in_prelude = in_prelude};
+    scope->on_account = in_prelude && (lo->scope->on_account || gk_is_order(fn));
+    if (scope->on_account && !lo->account) lo->account = scope;
+    lo->scope = scope;
+    GK_EACH (formal, fn->b) {
+        if (*formal->text == '*') continue;
+        gk_value v = *values ? *values : gk_expression(lo, formal->a);
+        gk_declare(lo, formal->text, formal->span)->now = (gk_binding){v, GK_SET};
+        values++;
+    }
+    gk_open_scope(lo, scope, fn->c);
+    gk_statements(lo, fn->c->a);
+    gk_tuple result = {.count = scope->value_count};
+    if (result.count && !always_returns(fn->c))
+        gk_refuse(lo, fn->a->span, "'%s' can reach its end without a 'return'", fn->a->text);
+    for (uint32_t i = 0; i < result.count; i++) result.at[i] = scope->returned[i]->now.value;
+    gk_close_scope(lo);
+    return result;
+}
+
+static const char *signature(gk_lowering *lo, const gk_ast *fn, bool in_prelude)
+{
+    const char *text = (in_prelude ? &lo->prelude->source : &lo->unit->source)->text;
+    return gk_format(lo->task, "%s(%.*s)", fn->a->text, (int)GK_MIN(fn->b->span.end - fn->b->span.start, 200),
+                     text + fn->b->span.start);
+}
+
+/* Sets given[i] to the call's argument for formal i, and counts the formals. */
+static size_t match(gk_lowering *lo, const gk_ast *call, const gk_ast *fn, bool in_prelude,
+                    const gk_ast **given)
+{
+    const gk_ast *formals[GK_MAX_ARGUMENTS];
+    size_t count = 0, positional = SIZE_MAX, next = 0;
+    GK_EACH (formal, fn->b) {
+        if (*formal->text == '*') positional = GK_MIN(positional, count);
+        if (*formal->text != '*') formals[count++] = formal;
+    }
+    bool named = false;
+    GK_EACH (argument, call->b) {
+        size_t i = next++;
+        if (argument->kind == GK_AST_NAMED) {
+            gk_guess guess = {.wanted = argument->text};
+            for (i = 0; i < count && strcmp(formals[i]->text, argument->text) != 0; i++)
+                gk_consider(&guess, formals[i]->text);
+            if (i == count)
+                gk_refuse(lo, argument->span, "%s has no argument '%s'%s", signature(lo, fn, in_prelude),
+                          argument->text, gk_suggestion(lo->task, &guess));
+            if (given[i]) gk_refuse(lo, argument->span, "'%s' is given twice", argument->text);
+            named = true;
+        } else if (named) {
+            gk_refuse(lo, argument->span, "an argument without a name cannot follow one with a name");
+        } else if (i >= GK_MIN(count, positional)) {
+            gk_refuse(lo, argument->span, "too many arguments for %s%s", signature(lo, fn, in_prelude),
+                      i < count ? "; those after * are given by name" : "");
+        }
+        given[i] = argument->kind == GK_AST_NAMED ? argument->a : argument;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!given[i] && !formals[i]->a)
+            gk_refuse(lo, call->span, "%s needs its argument '%s'", signature(lo, fn, in_prelude),
+                      formals[i]->text);
+    return count;
+}
+
+static _Noreturn void unknown_function(gk_lowering *lo, const gk_ast *name)
+{
+    gk_guess guess = {.wanted = name->text};
+    for (size_t i = 0; i < lo->own_functions.count; i++)
+        gk_consider(&guess, lo->own_functions.at[i]->a->text);
+    for (size_t i = 0; i < lo->prelude->listed.count; i++)
+        gk_consider(&guess, lo->prelude->listed.at[i].fn->a->text);
+    gk_refuse(lo, name->span, "unknown function '%s'%s", name->text, gk_suggestion(lo->task, &guess));
+}
+
+/* Equal calls of an indicator share one state. */
+static gk_tuple inline_once(gk_lowering *lo, const gk_ast *fn, gk_value *values, size_t count)
+{
+    values[count] = fn->span.start;
+    values[count + 1] = lo->fixed_guard;
+    values[count + 2] = lo->loop;
+    size_t size = (count + 3) * sizeof *values;
+    uint32_t index = gk_map_get(&lo->calls, values, size);
+    if (index) return lo->call_values.at[index - 1];
+    gk_tuple result = gk_inline(lo, fn, true, values);
+    if (fn->c->count == 1) return result; /* a lone `return` holds no state of its own */
+    GK_PUSH(lo->task, lo->call_values) = result;
+    *gk_map_slot(lo->task, &lo->calls, values, size) = (uint32_t)lo->call_values.count;
+    return result;
+}
+
+gk_tuple gk_call(gk_lowering *lo, const gk_ast *call)
+{
+    bool in_prelude;
+    const gk_ast *fn = gk_find_function(lo, call->a->text, &in_prelude);
+    if (!fn && lo->scope->in_prelude) return primitive(lo, call);
+    if (!fn) unknown_function(lo, call->a);
+    for (const gk_scope *scope = lo->scope; scope; scope = scope->caller)
+        if (scope->fn == fn)
+            gk_refuse(lo, call->span, "'%s' calls itself, and gk has no recursion", fn->a->text);
+
+    const gk_ast **given = GK_NEW(lo->task, const gk_ast *, fn->b->count);
+    gk_value *values = GK_NEW(lo->task, gk_value, fn->b->count + 3);
+    size_t count = match(lo, call, fn, in_prelude, given);
+    for (size_t i = 0; i < count; i++)
+        if (given[i]) values[i] = gk_expression(lo, given[i]);
+    if (in_prelude && !lo->scope->in_prelude) {
+        lo->entry = call;
+        lo->entry_values = values;
+        lo->entry_arguments = given;
+        lo->entry_count = count;
+    }
+    if (in_prelude && !lo->scope->on_account && !gk_is_order(fn)) return inline_once(lo, fn, values, count);
+    return gk_inline(lo, fn, in_prelude, values);
+}

@@ -1,0 +1,103 @@
+/* Lengths, indices and counts must be known before the run. Constants are checked here; the rest become
+ * roots, which the runtime evaluates for every lane before the first bar. */
+#include "lower.h"
+
+void gk_enforce(gk_task *task, const gk_source *source, const gk_root *check, double got, const char *lane)
+{
+    if (gk_check_holds(check, got)) return;
+    const char *where = *lane ? gk_format(task, " (where %s)", lane) : "";
+    if (check->most < 0) /* only "none", which is -1, passes */
+        gk_fail_at(task, source, check->span, "buf%s is a column of the data, and cannot be written%s",
+                   gk_digits(task, got), where);
+    const char *rule = got != floor(got)    ? "a whole number"
+                       : got < check->least ? gk_format(task, "at least %.0f", check->least)
+                                            : gk_format(task, "at most %.0f", check->most);
+    gk_fail_at(task, source, check->span, "%s must be %s, got %s%s", check->name, rule, gk_digits(task, got),
+               where);
+}
+
+uint32_t gk_add_root(gk_lowering *lo, gk_root root, gk_value value, gk_variable *variable)
+{
+    GK_PUSH(lo->task, lo->unit->roots) = root;
+    GK_PUSH(lo->task, lo->root_values) = value;
+    GK_PUSH(lo->task, lo->root_variables) = variable;
+    return (uint32_t)lo->unit->roots.count - 1;
+}
+
+/* Inside the prelude, the argument that the value came from. */
+static gk_span place_of(const gk_lowering *lo, gk_value v, gk_span span)
+{
+    if (!lo->scope->in_prelude) return span;
+    for (size_t i = lo->entry_count; i--;)
+        if (lo->entry_values[i] == v && lo->entry_arguments[i]) return lo->entry_arguments[i]->span;
+    return gk_blame(lo, span);
+}
+
+void gk_need_fixed(gk_lowering *lo, gk_value v, gk_span span, const char *what)
+{
+    if (gk_at(lo->graph, v)->varies)
+        gk_fail_at(lo->task, &lo->unit->source, place_of(lo, v, span),
+                   "%s must be made of constants and parameters, but this can change from bar to bar", what);
+}
+
+gk_value gk_passes_check(gk_lowering *lo, const gk_root *check, gk_value v)
+{
+    gk_value above = gk_op2(lo, GK_OP_LE, gk_const(lo->graph, check->least), v);
+    gk_value below = gk_op2(lo, GK_OP_LE, v, gk_const(lo->graph, check->most));
+    gk_value whole = gk_op2(lo, GK_OP_EQ, v, gk_op2(lo, GK_OP_FLOOR, v, 0));
+    return gk_op2(lo, GK_OP_AND, whole, gk_op2(lo, GK_OP_AND, above, below));
+}
+
+gk_value gk_checked(gk_lowering *lo, gk_value v, gk_root check, uint32_t *site)
+{
+    gk_need_fixed(lo, v, check.span, check.name);
+    check.kind = GK_ROOT_CHECK;
+    check.span = place_of(lo, v, check.span);
+    /* `n > 0 ? sma(x, n) : x` is sound for n = 0. */
+    const gk_node *guard = gk_at(lo->graph, lo->fixed_guard);
+    if (guard->op != GK_OP_CONST || guard->number == 0)
+        v = gk_select(lo, lo->fixed_guard, v, gk_const(lo->graph, check.least));
+    if (gk_is_const(lo->graph, v))
+        gk_enforce(lo->task, &lo->unit->source, &check, gk_at(lo->graph, v)->number, "");
+    uint32_t root = gk_add_root(lo, check, v, NULL);
+    if (site) *site = root;
+    return v;
+}
+
+/* Whether a value can be anything but 0 (or NaN, as 0 * inf is). */
+static uint64_t leaves_zero(const gk_graph *graph, gk_value v, const uint64_t *facts, const void *user)
+{
+    (void)user;
+    const gk_node *node = gk_at(graph, v);
+    uint64_t a = facts[node->arg[0]], b = facts[node->arg[1]];
+    switch (node->op) {
+    case GK_OP_CONST: return node->number != 0;
+    case GK_OP_MUL: return a && b;
+    case GK_OP_SELECT: return b || facts[node->arg[2]];
+    case GK_OP_ADD:
+    case GK_OP_SUB:
+    case GK_OP_PHI: return a || b;
+    case GK_OP_COPY:
+    case GK_OP_NEG:
+    case GK_OP_ABS:
+    case GK_OP_SQRT:
+    case GK_OP_DIV:
+    case GK_OP_EXIT: return a;
+    default: return true;
+    }
+}
+
+void gk_warn_of_zero_buffers(gk_lowering *lo)
+{
+    const uint64_t *leaves = lo->buffers ? gk_spread(lo->graph, leaves_zero, NULL) : NULL;
+    for (size_t i = 0; leaves && i < lo->top->variables.count; i++) {
+        const gk_variable *variable = lo->top->variables.at[i];
+        if (variable->buffer < 0 || leaves[variable->phi] || lo->unit->warnings.count >= 20) continue;
+        const char *cause = gk_format(lo->task,
+                                      "%s can never leave 0: a buffer that is assigned starts at 0, and is "
+                                      "not column %d of the data",
+                                      variable->name, variable->buffer);
+        GK_PUSH(lo->task, lo->unit->warnings) =
+            gk_point_at(lo->task, &lo->unit->source, variable->span, "warning", cause);
+    }
+}

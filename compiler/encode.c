@@ -1,0 +1,192 @@
+/* Gives each value a slot, and turns an order of actions into bytecode. */
+#include "passes.h"
+
+#define FOREVER UINT32_MAX
+
+typedef struct {
+    const gk_graph *graph;
+    const gk_action *actions;
+    size_t count;
+    uint32_t *defined, *last_use; /* for each value, as positions among the actions */
+    uint32_t *closed;             /* for each action that opens something, the position of its end */
+    gk_value *heir;               /* the PHI that a value is moved to */
+    uint32_t *slot;
+    GK_LIST(uint32_t) free_slots;
+    GK_LIST(gk_insn) code;
+    uint32_t slots;
+} encoding;
+
+/* What an action reads. The loop and its PHI are read by an EXIT only once the loop is over. */
+static gk_node reads(const encoding *e, gk_action action)
+{
+    if (action.kind == GK_MOVE) return (gk_node){.arg = {action.from}};
+    if (action.kind == GK_IF || action.kind == GK_WHILE) return (gk_node){.arg = {action.v}};
+    gk_node node = *gk_at(e->graph, action.v);
+    if (action.kind != GK_DO || node.op == GK_OP_PHI) return (gk_node){0};
+    if (node.op == GK_OP_EXIT) node.arg[1] = 0;
+    return node;
+}
+
+/* A value that is read in a loop, and set before it, lives to the end of that loop. */
+static void find_lifetimes(encoding *e)
+{
+    uint32_t loops[UINT8_MAX + 1], depth = 0;
+    for (uint32_t i = 0; i < e->count; i++)
+        if (e->actions[i].kind == GK_END) e->closed[e->actions[i].from] = i;
+    for (uint32_t i = 0; i < e->count; i++) {
+        gk_action action = e->actions[i];
+        if (action.kind == GK_LOOP) loops[depth++] = i;
+        if (action.kind == GK_END && depth && action.from == loops[depth - 1]) depth--;
+        bool moves_on = action.kind == GK_MOVE && e->defined[action.v];
+        if (moves_on) e->heir[action.from] = action.v;
+        if (action.kind == GK_DO || (action.kind == GK_MOVE && !moves_on)) e->defined[action.v] = i + 1;
+        gk_node node = reads(e, action);
+        GK_EACH_ARG (k, &node) {
+            const gk_node *read = gk_at(e->graph, node.arg[k]);
+            if (read->op == GK_OP_PHI && (node.op == GK_OP_EXIT || node.op == GK_OP_SAVE)) continue;
+            uint32_t until = node.op == GK_OP_SAVE ? FOREVER
+                             : read->depth < depth ? e->closed[loops[read->depth]]
+                                                   : i;
+            e->last_use[node.arg[k]] = GK_MAX(e->last_use[node.arg[k]], until);
+        }
+    }
+}
+
+static uint32_t new_slot(encoding *e)
+{
+    if (e->slots == GK_MAX_SLOTS)
+        gk_fail(e->graph->task, GK_FAULT_INPUT, "the program holds more than %d values at once",
+                GK_MAX_SLOTS);
+    return e->slots++;
+}
+
+/* A slot that is never reused serves what lasts from bar to bar, and what a machine may hold just once for
+ * all lanes. */
+static bool is_lasting(const encoding *e, gk_value v)
+{
+    int op = gk_at(e->graph, v)->op;
+    return op == GK_OP_CELL || op == GK_OP_PHI || (gk_ops[op].flags & GK_UNIFORM) ||
+           e->last_use[v] == FOREVER;
+}
+
+/* Whether v can be computed straight into its PHI, because the old value has no reader left. */
+static bool updates_in_place(const encoding *e, gk_value v)
+{
+    const gk_node *node = gk_at(e->graph, v), *phi = gk_at(e->graph, e->heir[v]);
+    bool computed = node->op != GK_OP_CELL && node->op != GK_OP_PHI && !(gk_ops[node->op].flags & GK_UNIFORM);
+    return e->heir[v] && computed && node->depth == phi->depth && e->last_use[e->heir[v]] < e->defined[v] &&
+           (phi->type == GK_WIDE || node->type == GK_NARROW);
+}
+
+static uint32_t slot_for(encoding *e, gk_value v, uint32_t position)
+{
+    if (updates_in_place(e, v)) return e->slot[e->heir[v]];
+    if (is_lasting(e, v)) return new_slot(e);
+    if (e->last_use[v] == position + 1 && e->actions[position + 1].kind != GK_END) return 0;
+    return e->free_slots.count ? e->free_slots.at[--e->free_slots.count] : new_slot(e);
+}
+
+static void emit(encoding *e, gk_insn insn)
+{
+    GK_PUSH(e->graph->task, e->code) = insn;
+}
+
+static gk_insn control(gk_op op, uint32_t target)
+{
+    return (gk_insn){
+        .op = op, .dst = GK_NO_SLOT, .a = GK_NO_SLOT, .b = GK_NO_SLOT, .c = GK_NO_SLOT, .index = target};
+}
+
+static void encode_value(encoding *e, gk_action action, uint32_t position, gk_insn insn)
+{
+    const gk_node *node = gk_at(e->graph, action.v);
+    if (e->defined[action.v] == position + 1 && !(gk_ops[node->op].flags & GK_EFFECT))
+        e->slot[action.v] = slot_for(e, action.v, position);
+    insn.op = action.kind == GK_MOVE || node->op == GK_OP_EXIT ? GK_OP_COPY
+              : node->op == GK_OP_PHI                          ? GK_OP_CELL
+                                                               : node->op;
+    insn.type = node->type;
+    insn.dst = (uint16_t)e->slot[action.v];
+    insn.shift = node->shift;
+    insn.index = insn.op == GK_OP_COPY ? 0 : (uint32_t)node->index;
+    if (node->op == GK_OP_CONST) insn.number = node->number;
+    if (action.kind == GK_DO || insn.dst != insn.a) emit(e, insn);
+}
+
+static void encode_actions(encoding *e)
+{
+    gk_task *task = e->graph->task;
+    uint32_t *start = GK_NEW(task, uint32_t, e->count), exits[UINT8_MAX + 1], loops = 0;
+    gk_value *dying = GK_NEW(task, gk_value, e->count),
+             *next_dying = GK_NEW(task, gk_value, e->graph->nodes.count);
+    for (uint32_t i = 0; i < e->count; i++) {
+        gk_action action = e->actions[i];
+        gk_node read = reads(e, action);
+        gk_insn insn = control(GK_OP_SKIP, 0);
+        insn.a = (uint16_t)e->slot[read.arg[0]];
+        insn.b = (uint16_t)e->slot[read.arg[1]];
+        insn.c = (uint16_t)e->slot[read.arg[2]];
+        insn.shift = action.holds;
+        for (gk_value v = dying[i]; v; v = next_dying[v]) GK_PUSH(task, e->free_slots) = e->slot[v];
+        start[i] = (uint32_t)e->code.count;
+        if (action.kind == GK_WHILE) exits[loops++] = start[i];
+        if (action.kind == GK_IF || action.kind == GK_WHILE) emit(e, insn);
+        if (action.kind == GK_BARS) emit(e, control(GK_OP_BEGIN, 0));
+        if (action.kind == GK_DO || action.kind == GK_MOVE) encode_value(e, action, i, insn);
+        if (action.kind == GK_DO && e->last_use[action.v] && e->slot[action.v] && !is_lasting(e, action.v) &&
+            !updates_in_place(e, action.v)) {
+            next_dying[action.v] = dying[e->last_use[action.v]];
+            dying[e->last_use[action.v]] = action.v;
+        }
+        if (action.kind != GK_END) continue;
+        int opened = e->actions[action.from].kind;
+        if (opened != GK_IF)
+            emit(e, control(opened == GK_BARS ? GK_OP_NEXT : GK_OP_JUMP, start[action.from]));
+        if (opened != GK_BARS)
+            e->code.at[opened == GK_IF ? start[action.from] : exits[--loops]].index = (uint32_t)e->code.count;
+    }
+    emit(e, control(GK_OP_END, 0));
+}
+
+/* An IF is taken to run on one bar in four. */
+static double cost_of(const encoding *e, const uint32_t *reach)
+{
+    double cost = 0, *weight = GK_NEW(e->graph->task, double, e->count), now = 0;
+    for (size_t i = 0; i < e->count; i++) {
+        gk_action action = e->actions[i];
+        const gk_node *node = gk_at(e->graph, action.v);
+        weight[i] = now;
+        if (action.kind == GK_DO) cost += now * gk_ops[node->op].cost;
+        if (action.kind == GK_BARS) now = 1;
+        if (action.kind == GK_IF) now /= 4;
+        if (action.kind == GK_LOOP) now = reach ? reach[node->site] : 1;
+        if (action.kind == GK_END) now = weight[action.from];
+    }
+    return fmax(cost, 1);
+}
+
+gk_routine gk_encode(const gk_order *order, const uint32_t *reach)
+{
+    const gk_graph *graph = order->graph;
+    size_t values = graph->nodes.count, count = order->actions.count;
+    uint32_t *arrays = GK_NEW(graph->task, uint32_t, 4 * values + count);
+    encoding e = {.graph = graph, .actions = order->actions.at, .count = count, .slots = 1};
+    e.defined = arrays;
+    e.last_use = arrays + values;
+    e.heir = arrays + 2 * values;
+    e.slot = arrays + 3 * values;
+    e.closed = arrays + 4 * values;
+    for (size_t v = 0; v < values; v++) e.slot[v] = GK_NO_SLOT;
+    e.code.at = GK_NEW(graph->task, gk_insn, e.code.room = count + 1);
+    find_lifetimes(&e);
+    encode_actions(&e);
+
+    gk_routine routine = {e.code.at,   (uint32_t)e.code.count, e.slots, true, true,
+                          values == 1, cost_of(&e, reach),     NULL};
+    GK_EACH_NODE (v, graph) {
+        const gk_node *node = gk_at(graph, v);
+        routine.parallel &= !gk_carries(node);
+        routine.narrow &= node->type == GK_NARROW || node->op == GK_OP_CONST || node->op == GK_OP_CELL;
+    }
+    return routine;
+}

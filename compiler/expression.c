@@ -1,0 +1,225 @@
+/* Lowers expressions: names, operators, history and buffers by index. */
+#include "lower.h"
+
+gk_value gk_emit_node(gk_lowering *lo, gk_node node)
+{
+    node.exact |= lo->scope->on_account;
+    if (node.exact) node.type = GK_WIDE;
+    return gk_add(lo->graph, node);
+}
+
+gk_value gk_op2(gk_lowering *lo, gk_op op, gk_value a, gk_value b)
+{
+    return gk_emit_node(lo, (gk_node){.op = op, .arg = {a, b}});
+}
+
+gk_value gk_select(gk_lowering *lo, gk_value test, gk_value yes, gk_value no)
+{
+    return gk_emit_node(lo, (gk_node){.op = GK_OP_SELECT, .arg = {test, yes, no}});
+}
+
+/* 1 or 0, found in the value's own precision. */
+static gk_value truth(gk_lowering *lo, gk_value v)
+{
+    return gk_at(lo->graph, v)->logic ? v : gk_op2(lo, GK_OP_NE, v, gk_const(lo->graph, 0));
+}
+
+gk_value gk_condition(gk_lowering *lo, const gk_ast *ast)
+{
+    return truth(lo, gk_expression(lo, ast));
+}
+
+gk_value gk_operator(gk_lowering *lo, const char *text, gk_value a, gk_value b)
+{
+    static const struct {
+        const char *text;
+        gk_op op;
+    } operators[] = {{"+", GK_OP_ADD},   {"-", GK_OP_SUB}, {"*", GK_OP_MUL}, {"/", GK_OP_DIV},
+                     {"%", GK_OP_MOD},   {"<", GK_OP_LT},  {">", GK_OP_LT},  {"<=", GK_OP_LE},
+                     {">=", GK_OP_LE},   {"==", GK_OP_EQ}, {"!=", GK_OP_NE}, {"or", GK_OP_OR},
+                     {"and", GK_OP_AND}, {"**", GK_OP_POW}};
+    if (!b) return *text == '+' ? a : gk_op2(lo, *text == '-' ? GK_OP_NEG : GK_OP_NOT, a, 0);
+    size_t i = 0;
+    while (i + 1 < GK_COUNT(operators) && strcmp(operators[i].text, text) != 0) i++;
+    gk_op op = operators[i].op;
+    if (op == GK_OP_POW && gk_is_const(lo->graph, b) && gk_at(lo->graph, b)->number == 2)
+        return gk_op2(lo, GK_OP_MUL, a, a);
+    return *text == '>' ? gk_op2(lo, op, b, a) : gk_op2(lo, op, a, b);
+}
+
+/* Both sides are evaluated, but `j > 0 and x[j - 1]` is sound for j = 0. */
+static gk_value logic(gk_lowering *lo, const gk_ast *ast)
+{
+    gk_value a = gk_condition(lo, ast->a), outer = lo->fixed_guard;
+    if (!gk_at(lo->graph, a)->varies)
+        lo->fixed_guard = gk_op2(lo, GK_OP_AND, outer, *ast->text == 'a' ? a : gk_op2(lo, GK_OP_NOT, a, 0));
+    gk_value b = gk_condition(lo, ast->b);
+    lo->fixed_guard = outer;
+    return gk_operator(lo, ast->text, a, b);
+}
+
+static int index_in(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(names[i], name)) return (int)i;
+    return -1;
+}
+
+static gk_value column(gk_lowering *lo, const char *name, gk_span span)
+{
+    static const char *const calendar[] = {GK_CALENDAR};
+    int field = index_in(calendar, GK_COUNT(calendar), name), number = gk_buffer_number(name);
+    gk_input input = {GK_BY_NAME, name, 0, gk_blame(lo, span)};
+    if (field >= 0 || number >= 0) input.kind = field >= 0 ? GK_FROM_TIME : GK_BY_NUMBER;
+    if (field >= 0 || number >= 0) input.number = (uint32_t)GK_MAX(field, number);
+    if (lo->scope->on_account && strcmp(name, "close") != 0) input.kind = GK_OR_CLOSE;
+    /* The terminator in the key keeps the account's inputs apart from the program's. */
+    uint32_t *index = gk_map_slot(lo->task, &lo->inputs, name, strlen(name) + (input.kind == GK_OR_CLOSE));
+    if (!*index) {
+        GK_PUSH(lo->task, lo->unit->inputs) = input;
+        *index = (uint32_t)lo->unit->inputs.count;
+    }
+    return gk_emit_node(lo, (gk_node){.op = GK_OP_COLUMN, .type = GK_NARROW, .index = *index - 1});
+}
+
+gk_value gk_read_name(gk_lowering *lo, const char *name, gk_span span)
+{
+    static const char *const account[] = {"position", "entry_price", "equity", "bars_held"};
+    static const char *const settings[] = {GK_SETTINGS};
+    gk_variable *variable = gk_lookup(lo, name);
+    if (!variable && index_in(account, GK_COUNT(account), name) >= 0)
+        variable = gk_lookup_in(lo->account, name);
+    if (variable) return gk_read(lo, variable, span);
+    if (!strcmp(name, "bar")) return gk_add(lo->graph, (gk_node){.op = GK_OP_BAR});
+    if (!strcmp(name, "nan")) return gk_const(lo->graph, NAN);
+    int setting = lo->scope->in_prelude ? index_in(settings, GK_COUNT(settings), name) : -1;
+    if (setting >= 0) return gk_add(lo->graph, (gk_node){.op = GK_OP_SETTING, .index = (uint64_t)setting});
+    if (gk_buffer_number(name) >= 0 && gk_lookup_in(lo->top, name))
+        gk_refuse(lo, span, "a function cannot see the program's '%s'; pass it as an argument", name);
+    return column(lo, name, span);
+}
+
+static gk_value history(gk_lowering *lo, const gk_ast *ast)
+{
+    gk_variable *variable = ast->a->kind == GK_AST_NAME ? gk_lookup(lo, ast->a->text) : NULL;
+    if (variable && (variable->kind == GK_PARAM || variable->kind == GK_COUNTER)) variable = NULL;
+    gk_value x = variable ? 0 : gk_expression(lo, ast->a), n = gk_expression(lo, ast->b);
+    if (gk_is_const(lo->graph, n) && gk_at(lo->graph, n)->number == 0)
+        return x ? x : gk_expression(lo, ast->a);
+    if (gk_at(lo->graph, x)->depth)
+        gk_refuse(lo, ast->span, "this needs the history of a value that changes within a loop");
+
+    bool unset = variable && gk_current(lo, variable).state != GK_SET;
+    gk_root check = {.name = unset && !gk_is_const(lo->graph, n)
+                                 ? "the history of a name that is not yet assigned"
+                                 : "a history index",
+                     .span = ast->b->span,
+                     .least = unset,
+                     .most = GK_MAX_LENGTH};
+    gk_node past = {.op = GK_OP_PAST, .arg = {x ? x : GK_LATER}};
+    n = past.arg[1] = gk_checked(lo, n, check, &past.site);
+    gk_value v = gk_emit_node(lo, past);
+    if (!variable) return v;
+    GK_PUSH(lo->task, variable->pasts) = v;
+    GK_PUSH(lo->task, variable->past_spans) = ast->span;
+    if (unset || gk_is_const(lo->graph, n)) return v;
+    return gk_select(lo, gk_op2(lo, GK_OP_EQ, n, gk_const(lo->graph, 0)), variable->now.value, v);
+}
+
+bool gk_is_buffer_index(gk_lowering *lo, const gk_ast *ast)
+{
+    return ast->kind == GK_AST_INDEX && ast->a->kind == GK_AST_NAME && !strcmp(ast->a->text, "buf") &&
+           !gk_lookup(lo, "buf");
+}
+
+/* An index that is known before the run is checked then. */
+static gk_value buffer_index(gk_lowering *lo, const gk_ast *ast)
+{
+    if (lo->scope != lo->top)
+        gk_refuse(lo, ast->span, "a function cannot see the program's buffers; pass a value as an argument");
+    if (!lo->buffers)
+        gk_refuse(lo, ast->span, "buf[...] picks among buf0, buf1 and so on, but the program names none");
+    gk_value index = gk_expression(lo, ast->b);
+    if (gk_at(lo->graph, index)->varies) return index;
+    index = gk_checked(
+        lo, index, (gk_root){.name = "a buffer index", .span = ast->b->span, .most = lo->buffers - 1}, NULL);
+    GK_PUSH(lo->task, lo->buffer_indices) = index;
+    return index;
+}
+
+static gk_value picks(gk_lowering *lo, gk_value index, int number)
+{
+    return gk_op2(lo, GK_OP_EQ, index, gk_const(lo->graph, number));
+}
+
+/* A chain of choices, which folds away once the index is known. */
+static gk_value read_buffer(gk_lowering *lo, gk_value index, gk_span span)
+{
+    gk_value v = 0;
+    for (int i = lo->buffers; i--;) {
+        if (gk_is_const(lo->graph, index) && gk_at(lo->graph, index)->number != i) continue;
+        gk_value held = gk_read_name(lo, gk_format(lo->task, "buf%d", i), span);
+        if (!v && gk_at(lo->graph, index)->varies) v = gk_const(lo->graph, NAN);
+        v = v ? gk_select(lo, picks(lo, index, i), held, v) : held;
+    }
+    return v;
+}
+
+void gk_write_buffer(gk_lowering *lo, const gk_ast *target, const char *update, gk_value value)
+{
+    gk_value index = buffer_index(lo, target), column_hit = gk_const(lo->graph, -1);
+    for (int i = 0; i < lo->buffers; i++) {
+        if (gk_is_const(lo->graph, index) && gk_at(lo->graph, index)->number != i) continue;
+        gk_variable *variable = gk_lookup(lo, gk_format(lo->task, "buf%d", i));
+        gk_value hit = picks(lo, index, i);
+        if (variable && variable->buffer >= 0) {
+            gk_value old = gk_current(lo, variable).value;
+            gk_assign(lo, variable,
+                      gk_select(lo, hit, update ? gk_operator(lo, update, old, value) : value, old));
+        } else {
+            column_hit = gk_select(lo, hit, gk_const(lo->graph, i), column_hit);
+        }
+    }
+    if (!gk_at(lo->graph, index)->varies)
+        gk_checked(lo, column_hit, (gk_root){.name = "", .span = target->span, .least = -1, .most = -1},
+                   NULL);
+}
+
+/* Bounds the work and the recursion that inlining can make of a short text. */
+void gk_descend(gk_lowering *lo, gk_span span)
+{
+    if (++lo->work > 4 * GK_MAX_NODES || lo->graph->nodes.count > GK_MAX_NODES)
+        gk_refuse(lo, span, "the program is too large: with its calls written out it has over %d operations",
+                  GK_MAX_NODES);
+    if (++lo->nesting > 2 * GK_MAX_DEPTH)
+        gk_refuse(lo, span, "calls and expressions are nested more than %d levels deep", 2 * GK_MAX_DEPTH);
+}
+
+static gk_value evaluate(gk_lowering *lo, const gk_ast *ast)
+{
+    if (ast->kind == GK_AST_NUMBER) return gk_const(lo->graph, ast->number);
+    if (ast->kind == GK_AST_NAME) return gk_read_name(lo, ast->text, ast->span);
+    if (ast->kind == GK_AST_CHOICE)
+        return gk_choose(lo, gk_condition(lo, ast->a), gk_expression, ast->b, ast->c);
+    if (gk_is_buffer_index(lo, ast)) return read_buffer(lo, buffer_index(lo, ast), ast->span);
+    if (ast->kind == GK_AST_INDEX) return history(lo, ast);
+    if (ast->kind == GK_AST_CALL) {
+        gk_tuple values = gk_call(lo, ast);
+        if (!values.count) gk_refuse(lo, ast->span, "'%s' gives no value", ast->a->text);
+        if (values.count > 1)
+            gk_refuse(lo, ast->span, "'%s' gives %u values; assign them to as many names, as in 'a, b = ...'",
+                      ast->a->text, values.count);
+        return values.at[0];
+    }
+    if (!strcmp(ast->text, "and") || !strcmp(ast->text, "or")) return logic(lo, ast);
+    gk_value a = gk_expression(lo, ast->a);
+    return gk_operator(lo, ast->text, a, ast->b ? gk_expression(lo, ast->b) : 0);
+}
+
+gk_value gk_expression(gk_lowering *lo, const gk_ast *ast)
+{
+    gk_descend(lo, ast->span);
+    gk_value v = evaluate(lo, ast);
+    lo->nesting--;
+    return v;
+}

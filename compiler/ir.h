@@ -1,0 +1,127 @@
+/* The compiler's graph: what one lane does on one bar, in SSA form and without branches.
+ *
+ * A value is the number of its node, and 0 is no value. Operands come before their users, except for the
+ * edges marked "later". Beyond the operations of ops.def:
+ *
+ *   PHI      a on the first pass, then what b (later) was on the pass before. Passes are those of loop c, or
+ * bars. LOOP     runs inside loop a, if any, for as long as b (later) holds. EXIT     PHI a, once loop b has
+ * ended. PAST     a (may be later) as it was b bars ago. ROOT     hands a to the program's root `index`.
+ *   SETTING  the job's number `index`. */
+#ifndef GK_IR_H
+#define GK_IR_H
+
+#include "bytecode.h"
+#include "map.h"
+
+typedef uint32_t gk_value;
+
+/* Marks an operand that is yet to be filled in. */
+#define GK_LATER 0x80000000U
+
+typedef struct {
+    union {
+        double number;
+        uint64_t index;
+    };
+    gk_value arg[3];
+    uint8_t op, type, shift;
+    bool exact; /* stays f64 in an f32 program */
+    /* Nodes that agree up to here are the same value. */
+    uint32_t site; /* of a PAST, a window or a LOOP: the root that checks its length */
+    uint8_t depth; /* of the innermost loop that it depends on */
+    bool varies;   /* may differ from bar to bar */
+    bool logic;    /* is 1 or 0 */
+} gk_node;
+
+typedef enum {
+    GK_VERBATIM, /* every node is added as it is */
+    GK_UNTYPED,  /* equal nodes are one, and constants fold; types are yet to be found */
+    GK_OPTIMAL   /* all of simplify.c */
+} gk_effort;
+
+typedef struct {
+    gk_task *task;
+    gk_effort effort;
+    GK_LIST(gk_node) nodes;
+    gk_map known;
+} gk_graph;
+
+typedef struct {
+    const char *name;
+    uint8_t inputs; /* 0 unless it is pure or a window */
+    uint8_t width;  /* 0 unless it is a window */
+    uint8_t cost;
+    uint16_t flags;
+} gk_op_info;
+
+extern const gk_op_info gk_ops[GK_OP_COUNT];
+
+#define GK_EACH_NODE(v, graph) for (gk_value v = 1; v < (graph)->nodes.count; v++)
+#define GK_EACH_ARG(k, node)                                                                                 \
+    for (int k = 0; k < 3; k++)                                                                              \
+        if ((node)->arg[k])
+
+static inline gk_node *gk_at(const gk_graph *graph, gk_value v)
+{
+    return &graph->nodes.at[v];
+}
+
+static inline bool gk_is_pure(int op)
+{
+    return gk_ops[op].inputs && !gk_ops[op].width;
+}
+
+static inline bool gk_is_const(const gk_graph *graph, gk_value v)
+{
+    return v && gk_at(graph, v)->op == GK_OP_CONST;
+}
+
+/* Whether the node hands something from one bar to the next. */
+static inline bool gk_carries(const gk_node *node)
+{
+    return (gk_ops[node->op].flags & GK_STATE) || (node->op == GK_OP_PHI && !node->arg[2]);
+}
+
+gk_graph *gk_graph_new(gk_task *task, gk_effort effort, size_t expected);
+
+/* gk_add may answer with an existing value; gk_append always makes a node. */
+gk_value gk_add(gk_graph *graph, gk_node node);
+gk_value gk_append(gk_graph *graph, gk_node node);
+gk_value gk_const(gk_graph *graph, double number);
+
+/* A value equal to `node` that is simpler, or 0. May reorder the node's operands. */
+gk_value gk_simplify(gk_graph *graph, gk_node *node);
+
+/* Sets facts[v] = rule(v) for every node until nothing changes. Rules must only ever raise a fact. */
+typedef uint64_t gk_rule(const gk_graph *graph, gk_value v, const uint64_t *facts, const void *user);
+uint64_t *gk_spread(const gk_graph *graph, gk_rule *rule, const void *user);
+
+/* For each value, a bit for each of the first 64 cells that it depends on. */
+uint64_t *gk_find_params(const gk_graph *graph);
+
+/* Every pass is a copy from one graph to a new one, which drops dead code and simplifies on the way:
+ *
+ *     gk_copy copy = gk_copy_start(from, effort, cuts);
+ *     gk_copy_want(&copy, root);
+ *     GK_EACH_NODE (v, from)
+ *         if (copy.live[v]) copy.map[v] = gk_add(copy.to, gk_copy_node(&copy, v));
+ *     return gk_copy_finish(&copy);
+ *
+ * Bit k of cuts[v] says that operand k of v is not followed: the pass supplies it. */
+typedef struct {
+    const gk_graph *from;
+    gk_graph *to;
+    const uint8_t *cuts;
+    bool *live;
+    gk_value *map, *stack;
+} gk_copy;
+
+gk_copy gk_copy_start(const gk_graph *from, gk_effort effort, const uint8_t *cuts);
+void gk_copy_want(gk_copy *copy, gk_value root);
+void gk_copy_want_effects(gk_copy *copy);
+gk_node gk_copy_node(const gk_copy *copy, gk_value v);
+gk_graph *gk_copy_finish(gk_copy *copy);
+
+void gk_print_graph(gk_text *out, const gk_graph *graph);
+
+#endif

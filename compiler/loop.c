@@ -1,0 +1,148 @@
+/* Lowers `for`. Lanes run a loop together until the last is through, so every name that the loop carries is
+ * updated under the lane's own test. */
+#include "lower.h"
+
+typedef struct {
+    gk_variable *variable;
+    gk_binding before;
+    gk_value phi;
+} gk_carried;
+
+typedef GK_LIST(gk_carried) gk_carrieds;
+
+static gk_value loop_phi(gk_lowering *lo, gk_value initial, bool exact)
+{
+    return gk_append(lo->graph,
+                     (gk_node){.op = GK_OP_PHI, .exact = exact, .arg = {initial, GK_LATER, lo->loop}});
+}
+
+static void carry(gk_lowering *lo, gk_variable *variable, gk_carrieds *carried)
+{
+    if (!variable || variable->stamp == lo->stamp || variable->kind == GK_PARAM ||
+        variable->kind == GK_COUNTER)
+        return;
+    variable->stamp = lo->stamp;
+    gk_binding before = gk_current(lo, variable);
+    gk_value phi = loop_phi(lo, before.value, variable->scope->on_account);
+    gk_at(lo->graph, phi)->varies = true; /* for all that is known yet */
+    GK_PUSH(lo->task, *carried) = (gk_carried){variable, before, phi};
+    gk_rebind(lo, variable, (gk_binding){phi, before.state});
+}
+
+static void carry_target(gk_lowering *lo, const gk_ast *target, void *carried)
+{
+    if (target->kind == GK_AST_NAME) carry(lo, gk_lookup(lo, target->text), carried);
+    for (size_t i = 0; gk_is_buffer_index(lo, target) && i < lo->scope->variables.count; i++)
+        if (lo->scope->variables.at[i]->buffer >= 0) carry(lo, lo->scope->variables.at[i], carried);
+}
+
+/* How often the body runs, once that has passed its checks, and else never. */
+static gk_value count_passes(gk_lowering *lo, const gk_ast *range, gk_value first, gk_value step,
+                             uint32_t *site)
+{
+    gk_graph *graph = lo->graph;
+    gk_value last = gk_expression(lo, range->b), zero = gk_const(graph, 0);
+    gk_need_fixed(lo, first, range->a->span, "the start of a loop");
+    gk_need_fixed(lo, last, range->b->span, "the end of a loop");
+    if (range->c) gk_need_fixed(lo, step, range->c->span, "the step of a loop");
+    if (gk_is_const(graph, step) && gk_at(graph, step)->number == 0)
+        gk_refuse(lo, range->c->span, "a step of 0 never reaches the end of the range");
+    /* The margin lets 0..0.3 step 0.1 reach its end. */
+    gk_value steps = gk_op2(lo, GK_OP_DIV, gk_op2(lo, GK_OP_SUB, last, first), step);
+    gk_value count = gk_op2(lo, GK_OP_FLOOR, gk_op2(lo, GK_OP_ADD, steps, gk_const(graph, 1 + 1e-9)), 0);
+    count = gk_select(lo, gk_op2(lo, GK_OP_EQ, step, zero), gk_const(graph, INFINITY),
+                      gk_op2(lo, GK_OP_MAX, count, zero));
+
+    gk_root check = {.name = lo->loops ? "the number of passes, with those of the outer loops,"
+                                       : "the number of passes",
+                     .span = range->span,
+                     .most = GK_MAX_LENGTH};
+    gk_value total = gk_op2(lo, GK_OP_MUL, count, lo->passes);
+    gk_checked(lo, total, check, site);
+    lo->passes = total;
+    return gk_select(lo, gk_passes_check(lo, &check, total), count, zero);
+}
+
+/* The checks made in the body become the first faulty value of any pass, or else the largest. */
+static void gather_checks(gk_lowering *lo, size_t first_root, gk_value active)
+{
+    for (size_t i = first_root; i < lo->unit->roots.count; i++) {
+        const gk_root *check = &lo->unit->roots.at[i];
+        gk_value v = lo->root_values.at[i];
+        if (gk_at(lo->graph, v)->depth < lo->loops) continue;
+        gk_value phi = loop_phi(lo, gk_const(lo->graph, check->least), false);
+        gk_value worst = gk_select(lo, gk_passes_check(lo, check, v), gk_op2(lo, GK_OP_MAX, phi, v), v);
+        gk_value next =
+            gk_select(lo, gk_op2(lo, GK_OP_AND, active, gk_passes_check(lo, check, phi)), worst, phi);
+        gk_at(lo->graph, phi)->arg[1] = next;
+        lo->root_values.at[i] = phi;
+    }
+}
+
+static gk_value after(gk_lowering *lo, gk_value phi)
+{
+    return gk_add(lo->graph, (gk_node){.op = GK_OP_EXIT, .arg = {phi, lo->loop}});
+}
+
+static void run_body(gk_lowering *lo, const gk_ast *ast, gk_value counter_value)
+{
+    const char *name = ast->a->text;
+    const gk_variable *hidden = gk_lookup(lo, name);
+    if (hidden && (hidden->kind == GK_COUNTER || hidden->kind == GK_PARAM))
+        gk_refuse(lo, ast->a->span, "'%s' is already %s", name,
+                  hidden->kind == GK_PARAM ? "a parameter" : "the counter of an outer loop");
+    uint32_t outer = gk_map_get(&lo->scope->names, name, strlen(name));
+    gk_variable *counter = gk_declare(lo, name, ast->a->span);
+    counter->kind = GK_COUNTER;
+    counter->now = (gk_binding){counter_value, GK_SET};
+    gk_statements(lo, ast->c->a);
+    *gk_map_slot(lo->task, &lo->scope->names, name, strlen(name)) = outer;
+}
+
+void gk_loop(gk_lowering *lo, const gk_ast *ast)
+{
+    gk_graph *graph = lo->graph;
+    gk_value outer_loop = lo->loop, outer_passes = lo->passes, one = gk_const(graph, 1);
+    gk_value first = gk_expression(lo, ast->b->a), step = ast->b->c ? gk_expression(lo, ast->b->c) : one;
+    gk_node loop = {.op = GK_OP_LOOP, .arg = {outer_loop, GK_LATER}};
+    gk_value count = count_passes(lo, ast->b, first, step, &loop.site);
+    if (++lo->loops > GK_MAX_LOOPS)
+        gk_refuse(lo, ast->a->span, "loops are nested more than %d deep", GK_MAX_LOOPS);
+    lo->loop = gk_append(graph, loop);
+    gk_value pass = loop_phi(lo, gk_const(graph, 0), true), active = gk_op2(lo, GK_OP_LT, pass, count);
+    gk_at(graph, lo->loop)->arg[1] = active;
+
+    gk_carrieds carried = {0};
+    lo->stamp++;
+    gk_each_target(lo, ast->c, carry_target, &carried);
+    /* The body may place an order, which sets the account's names that start with `_`. */
+    for (size_t i = 0; lo->account && !lo->scope->in_prelude && i < lo->account->variables.count; i++)
+        if (lo->account->variables.at[i]->name[0] == '_') carry(lo, lo->account->variables.at[i], &carried);
+    size_t first_root = lo->unit->roots.count;
+    run_body(lo, ast, gk_op2(lo, GK_OP_ADD, first, gk_op2(lo, GK_OP_MUL, pass, step)));
+
+    for (const gk_carried *c = carried.at; c < carried.at + carried.count; c++) {
+        gk_node next = {.op = GK_OP_SELECT,
+                        .exact = c->variable->scope->on_account,
+                        .arg = {active, c->variable->now.value, c->phi}};
+        gk_value v = gk_emit_node(lo, next);
+        gk_at(graph, c->phi)->arg[1] = v;
+    }
+    gather_checks(lo, first_root, active);
+    gk_value next_pass = gk_op2(lo, GK_OP_ADD, pass, one);
+    gk_at(graph, pass)->arg[1] = next_pass;
+
+    bool runs = gk_is_const(graph, count) && gk_at(graph, count)->number > 0;
+    for (const gk_carried *c = carried.at; c < carried.at + carried.count; c++) {
+        gk_binding last = c->variable->now;
+        gk_rebind(lo, c->variable,
+                  (gk_binding){after(lo, c->phi),
+                               runs || last.state == c->before.state ? last.state : GK_MAYBE_SET});
+    }
+    for (size_t i = first_root; i < lo->unit->roots.count; i++)
+        if (gk_at(graph, lo->root_values.at[i])->depth == lo->loops)
+            lo->root_values.at[i] = after(lo, lo->root_values.at[i]);
+    lo->loops--;
+    lo->loop = outer_loop;
+    lo->passes = outer_passes;
+}

@@ -1,0 +1,142 @@
+/* Shared by the files that turn a syntax tree into a unit.
+ *
+ * Calls are inlined. Both sides of a choice are evaluated, and what they assign is merged by SELECT: that is
+ * why an indicator advances on every bar wherever it stands. */
+#ifndef GK_LOWER_H
+#define GK_LOWER_H
+
+#include "unit.h"
+
+#include <string.h>
+
+enum { GK_MAX_VALUES = 16 /* that a function returns */, GK_MAX_ARGUMENTS = 64, GK_MAX_LOOPS = 16 };
+
+typedef struct {
+    gk_value value; /* NaN where it is not assigned */
+    enum { GK_UNSET, GK_MAYBE_SET, GK_SET } state;
+} gk_binding;
+
+typedef struct {
+    const char *name;
+    enum { GK_PLAIN, GK_VAR, GK_PARAM, GK_COUNTER } kind;
+    int buffer; /* N of bufN, or -1 */
+    struct gk_scope *scope;
+    gk_span span; /* where it is first assigned */
+    gk_binding now;
+    gk_value phi;
+    GK_LIST(gk_value) pasts; /* PAST nodes that wait for its last value */
+    GK_LIST(gk_span) past_spans;
+    uint32_t stamp; /* scratch, for visiting it once */
+    size_t place;
+} gk_variable;
+
+/* The top level, or one call. */
+typedef struct gk_scope {
+    struct gk_scope *caller;
+    const gk_ast *fn;
+    bool in_prelude, on_account, closed;
+    int loops_outside;
+    gk_map names; /* to an index in `variables`, plus 1 */
+    GK_LIST(gk_variable *) variables;
+    gk_variable *returned[GK_MAX_VALUES], *done;
+    uint32_t value_count, returns_seen;
+} gk_scope;
+
+typedef struct {
+    gk_variable *variable;
+    gk_binding binding;
+} gk_change;
+
+typedef struct {
+    uint32_t count;
+    gk_value at[GK_MAX_VALUES];
+} gk_tuple;
+
+typedef struct {
+    gk_task *task;
+    const gk_prelude *prelude;
+    gk_unit *unit;
+    gk_graph *graph;
+    gk_scope *scope, *top, *account;
+    gk_map functions, inputs, calls;
+    GK_LIST(const gk_ast *) own_functions;
+    GK_LIST(gk_tuple) call_values;
+    GK_LIST(gk_change) undo;
+    GK_LIST(gk_value) root_values;
+    GK_LIST(gk_value) buffer_indices;
+    GK_LIST(gk_variable *) root_variables; /* beside the roots; NULL where the value is known */
+    gk_variable *last_assigned;
+    int buffers; /* one more than the highest bufN named */
+
+    gk_value guard;       /* holds where the statement at hand takes effect */
+    gk_value fixed_guard; /* the part of that which is the same on every bar */
+    int choices, loops, nesting;
+    gk_value loop, passes; /* the innermost loop, and how often its body runs in a bar */
+    uint32_t stamp, work;
+
+    /* The call by which the program entered the prelude, where faults inside are reported. */
+    const gk_ast *entry;
+    const gk_value *entry_values;
+    const gk_ast *const *entry_arguments;
+    size_t entry_count;
+} gk_lowering;
+
+/* ---- scope.c: names, and the merging of choices ---- */
+
+_Noreturn void gk_refuse(gk_lowering *lo, gk_span span, const char *format, ...) GK_PRINTF(3, 4);
+gk_span gk_blame(const gk_lowering *lo, gk_span span);
+int gk_buffer_number(const char *name);
+void gk_open_scope(gk_lowering *lo, gk_scope *scope, const gk_ast *body);
+void gk_close_scope(gk_lowering *lo);
+gk_variable *gk_declare(gk_lowering *lo, const char *name, gk_span span);
+gk_variable *gk_hidden_variable(gk_lowering *lo, double initial);
+gk_variable *gk_lookup_in(const gk_scope *scope, const char *name);
+gk_variable *gk_lookup(gk_lowering *lo, const char *name);
+void gk_start_state(gk_lowering *lo, gk_variable *variable, gk_value initial);
+gk_binding gk_current(gk_lowering *lo, gk_variable *variable);
+gk_value gk_read(gk_lowering *lo, gk_variable *variable, gk_span span);
+void gk_assign(gk_lowering *lo, gk_variable *variable, gk_value value);
+void gk_rebind(gk_lowering *lo, gk_variable *variable, gk_binding binding);
+
+/* Calls visit for each NAME that the statements assign, and for `buf[i]`. */
+typedef void gk_visit_fn(gk_lowering *lo, const gk_ast *target, void *user);
+void gk_each_target(gk_lowering *lo, const gk_ast *statements, gk_visit_fn *visit, void *user);
+
+/* Lowers `yes` where `test` holds and `no` elsewhere, and selects between what the two give. */
+typedef gk_value gk_arm_fn(gk_lowering *lo, const gk_ast *ast);
+gk_value gk_choose(gk_lowering *lo, gk_value test, gk_arm_fn *arm, const gk_ast *yes, const gk_ast *no);
+
+/* ---- expression.c ---- */
+
+gk_value gk_emit_node(gk_lowering *lo, gk_node node);
+gk_value gk_op2(gk_lowering *lo, gk_op op, gk_value a, gk_value b);
+gk_value gk_select(gk_lowering *lo, gk_value test, gk_value yes, gk_value no);
+gk_value gk_operator(gk_lowering *lo, const char *text, gk_value a, gk_value b);
+gk_value gk_expression(gk_lowering *lo, const gk_ast *ast);
+gk_value gk_condition(gk_lowering *lo, const gk_ast *ast);
+gk_value gk_read_name(gk_lowering *lo, const char *name, gk_span span);
+void gk_write_buffer(gk_lowering *lo, const gk_ast *target, const char *update, gk_value value);
+bool gk_is_buffer_index(gk_lowering *lo, const gk_ast *ast);
+void gk_descend(gk_lowering *lo, gk_span span);
+
+/* ---- check.c: numbers that are known before the run ---- */
+
+uint32_t gk_add_root(gk_lowering *lo, gk_root root, gk_value value, gk_variable *variable);
+void gk_need_fixed(gk_lowering *lo, gk_value v, gk_span span, const char *what);
+gk_value gk_passes_check(gk_lowering *lo, const gk_root *check, gk_value v);
+
+/* Has v checked before the run, and gives a value that is v wherever v is used. *site is the check's root. */
+gk_value gk_checked(gk_lowering *lo, gk_value v, gk_root check, uint32_t *site);
+void gk_warn_of_zero_buffers(gk_lowering *lo);
+
+/* ---- call.c, loop.c, statement.c ---- */
+
+gk_tuple gk_call(gk_lowering *lo, const gk_ast *call);
+gk_tuple gk_inline(gk_lowering *lo, const gk_ast *fn, bool in_prelude, const gk_value *values);
+const gk_ast *gk_find_function(const gk_lowering *lo, const char *name, bool *in_prelude);
+bool gk_is_order(const gk_ast *fn);
+void gk_loop(gk_lowering *lo, const gk_ast *ast);
+gk_value gk_statements(gk_lowering *lo, const gk_ast *first);
+void gk_top_level(gk_lowering *lo);
+
+#endif

@@ -1,0 +1,126 @@
+/* From a unit to code that a machine runs. In order:
+ *
+ *   gk_bind      fills in what a job fixes, finds the types, and optimizes
+ *   gk_share     cuts the graph into stages that pass series to one another
+ *   gk_fix       (for lanes that pick buffers) makes parameters constants, and optimizes again
+ *   gk_split     parts a stage into what runs before, on, and after the bars
+ *   gk_schedule  orders a part, and finds the work that can be skipped
+ *   gk_encode, gk_print_cuda
+ *
+ * `reach` gives, for each check among the unit's roots, its largest value in any lane. */
+#ifndef GK_PASSES_H
+#define GK_PASSES_H
+
+#include "unit.h"
+
+typedef struct {
+    bool f32, optimize;
+    const double *settings;
+    const gk_node *params;  /* a CONST or a CELL for each */
+    const uint32_t *inputs; /* a series for each */
+    const gk_node *roots;   /* a STORE or a SAVE for each, or an END to leave it out */
+} gk_bindings;
+
+gk_graph *gk_bind(gk_task *task, const gk_unit *unit, const gk_bindings *bindings);
+
+/* Cell i becomes values[i] for each bit i of `cells`. */
+gk_graph *gk_fix(gk_task *task, const gk_graph *graph, uint64_t cells, const double *values);
+
+/* A series holds a value per bar for each setting of a space: each distinct combination of some parameters.
+ */
+typedef struct {
+    gk_type type;
+    uint32_t space;
+    uint32_t lead;   /* how many bars back it is read */
+    uint32_t planes; /* 1, and its window's scratch */
+} gk_shape;
+
+/* Its lanes are the settings of its space. */
+typedef struct {
+    gk_graph *graph; /* of a window: saves the length */
+    uint32_t space;
+    bool is_window;
+    gk_sweep sweep;
+} gk_stage;
+
+/* The cells of every stage start alike: the parameters that vary, the results, then for each space the
+ * lane's setting in it. */
+typedef struct {
+    uint32_t params, results;
+    const uint64_t *value_counts; /* of each parameter */
+    double lanes;
+    double crowd; /* how many lanes fill the machine */
+    const uint32_t *reach;
+    uint32_t columns;         /* the first series, which are the data */
+    GK_LIST(gk_shape) series; /* starts with the columns and the outs */
+    GK_LIST(uint64_t) spaces; /* as sets of parameters; starts with all of them, then none */
+    GK_LIST(gk_stage) stages; /* in the order in which they run; the last has the job's lanes and outputs */
+} gk_plan;
+
+enum { GK_EVERY_LANE, GK_ONE_SETTING };
+
+static inline uint32_t gk_setting_cell(const gk_plan *plan, size_t space)
+{
+    return plan->params + plan->results + (uint32_t)space;
+}
+
+/* At most how many settings a set of parameters has. */
+double gk_count_settings(const gk_plan *plan, uint64_t params);
+void gk_share(gk_plan *plan, gk_graph *graph);
+
+enum { GK_SETUP, GK_STEP, GK_FINISH, GK_PARTS };
+
+/* Setup and finish run once. In the step, a PHI over bars lives in cell `index`. */
+typedef struct {
+    gk_graph *part[GK_PARTS];
+    uint32_t cells, rows; /* of cells, and of lane memory */
+} gk_parts;
+
+gk_parts gk_split(const gk_plan *plan, const gk_graph *graph);
+
+typedef struct {
+    enum {
+        GK_DO,    /* computes v */
+        GK_MOVE,  /* sets the PHI v to `from` */
+        GK_BARS,  /* opens the loop over bars */
+        GK_IF,    /* opens what is needed only where the truth of v is `holds` */
+        GK_LOOP,  /* opens the LOOP v */
+        GK_WHILE, /* leaves the loop unless v holds */
+        GK_END    /* ends what action `from` opened */
+    } kind;
+    gk_value v, from;
+    bool holds;
+} gk_action;
+
+typedef struct {
+    gk_graph *graph;
+    GK_LIST(gk_action) actions;
+} gk_order;
+
+gk_order gk_schedule(const gk_graph *graph);
+
+typedef struct {
+    const gk_insn *code;
+    uint32_t count, slots;
+    bool narrow;   /* f32 slots will do */
+    bool parallel; /* its bars can run in any order */
+    bool idle;     /* it does nothing */
+    double cost;   /* of a bar of a lane, in additions */
+    const char *cuda;
+} gk_routine;
+
+gk_routine gk_encode(const gk_order *order, const uint32_t *reach);
+
+/* Fails unless a machine can run the routine within these bounds without checks of its own. */
+void gk_verify(gk_task *task, const gk_routine *routine, size_t cells, size_t rows, size_t series);
+void gk_print_bytecode(gk_task *task, gk_text *out, const gk_routine *routine);
+
+/* The body of a function of (frame, lane, bar, end, stride), which is also C11. */
+const char *gk_print_cuda(const gk_plan *plan, const gk_order *order, const gk_routine *routine);
+
+enum { GK_JIT_BLOCK = 128 };
+
+/* A whole file, with the kernel gk_kernel: a strip with routine i runs routines[i]. */
+const char *gk_print_module(gk_task *task, const gk_routine *routines, size_t count);
+
+#endif

@@ -1,0 +1,232 @@
+/* Puts a graph's nodes in an order, and puts branches back where they pay.
+ *
+ * A value that only one side of a SELECT needs belongs to the region of that test. A region that holds enough
+ * work is run under an IF, just before the SELECT. That is how a division under a rare condition, or the
+ * whole filling of an order, costs nothing on most bars. The body of a loop is a region too. */
+#include "passes.h"
+
+enum { MIN_SKIPPED = 8 /* cost */, MAX_REGION_DEPTH = 24 };
+
+typedef struct {
+    uint32_t parent, holds;
+    gk_value test; /* 0 for the bar, or for the body of a loop */
+} region_key;
+
+typedef struct {
+    region_key key;
+    uint32_t depth, cost;
+    gk_value loop;
+    gk_value first; /* its nodes that are yet to be placed, chained through `next` */
+} region;
+
+typedef struct {
+    gk_graph *graph;
+    gk_order order;
+    GK_LIST(region) regions;
+    gk_map by_key;
+    uint32_t *home, *body; /* for each node, its region, and the region of the loop that it is in */
+    gk_value *next;
+} scheduling;
+
+enum { NOWHERE, BAR };
+
+static uint32_t new_region(scheduling *s, region made)
+{
+    GK_PUSH(s->graph->task, s->regions) = made;
+    return (uint32_t)s->regions.count - 1;
+}
+
+static uint32_t side_of(scheduling *s, uint32_t parent, gk_value test, bool holds)
+{
+    region made = {{parent, holds, test}, .depth = s->regions.at[parent].depth + 1};
+    if (made.depth > MAX_REGION_DEPTH) return parent;
+    uint32_t found = gk_map_get(&s->by_key, &made.key, sizeof made.key);
+    if (found) return found;
+    found = new_region(s, made);
+    return *gk_map_slot(s->graph->task, &s->by_key, &s->regions.at[found].key, sizeof made.key) = found;
+}
+
+static void need(scheduling *s, gk_value v, uint32_t where)
+{
+    const region *regions = s->regions.at;
+    uint32_t other = s->home[v] ? s->home[v] : where;
+    while (other != where) {
+        if (regions[other].depth > regions[where].depth)
+            other = regions[other].key.parent;
+        else
+            where = regions[where].key.parent;
+    }
+    s->home[v] = where;
+}
+
+static void find_bodies(scheduling *s)
+{
+    GK_EACH_NODE (v, s->graph) {
+        const gk_node *node = gk_at(s->graph, v);
+        s->body[v] = node->op == GK_OP_LOOP ? new_region(s, (region){.loop = v}) : BAR;
+        const gk_node *from = node->op == GK_OP_EXIT ? gk_at(s->graph, node->arg[1]) : node;
+        GK_EACH_ARG (k, from) {
+            gk_value arg = from->arg[k];
+            if (node->op != GK_OP_LOOP && node->depth && arg < v &&
+                gk_at(s->graph, arg)->depth == node->depth)
+                s->body[v] = s->body[arg];
+        }
+        if (node->op == GK_OP_PHI && node->arg[2]) s->body[v] = s->body[node->arg[2]];
+    }
+}
+
+static void find_homes(scheduling *s)
+{
+    const gk_graph *graph = s->graph;
+    GK_EACH_NODE (v, graph) {
+        const gk_node *node = gk_at(graph, v);
+        bool movable = gk_is_pure(node->op) || node->op == GK_OP_LOAD || node->op == GK_OP_COLUMN ||
+                       node->op == GK_OP_RECALL;
+        if (!movable) s->home[v] = s->body[v];
+        GK_EACH_ARG (k, node) {
+            if (node->arg[k] > v || node->op == GK_OP_PHI) s->home[node->arg[k]] = s->body[node->arg[k]];
+        }
+    }
+    for (gk_value v = (gk_value)graph->nodes.count; --v;) {
+        const gk_node *node = gk_at(graph, v);
+        GK_EACH_ARG (k, node) {
+            gk_value arg = node->arg[k];
+            uint32_t where = s->body[arg] == s->body[v] ? s->home[v] : s->body[arg];
+            bool is_side =
+                node->op == GK_OP_SELECT && k && where == s->home[v] && s->home[arg] != s->body[arg];
+            need(s, arg,
+                 is_side && graph->effort == GK_OPTIMAL ? side_of(s, where, node->arg[0], k == 1) : where);
+        }
+        s->regions.at[s->home[v]].cost += gk_ops[node->op].cost;
+    }
+    for (size_t r = s->regions.count; --r;)
+        s->regions.at[s->regions.at[r].key.parent].cost += s->regions.at[r].cost;
+    for (gk_value v = (gk_value)graph->nodes.count; --v;) {
+        region *home = &s->regions.at[s->home[v]];
+        while (home->key.test && home->cost < MIN_SKIPPED) home = &s->regions.at[home->key.parent];
+        s->next[v] = home->first;
+        home->first = v;
+    }
+}
+
+static gk_value act(scheduling *s, gk_action action)
+{
+    GK_PUSH(s->graph->task, s->order.actions) = action;
+    return (gk_value)s->order.actions.count - 1;
+}
+
+/* Sets the PHIs among the nodes chained from `first` to their operand k. */
+static void move_phis(scheduling *s, gk_value first, int k)
+{
+    for (gk_value v = first; v; v = s->next[v])
+        if (gk_at(s->graph, v)->op == GK_OP_PHI)
+            act(s, (gk_action){GK_MOVE, v, gk_at(s->graph, v)->arg[k], false});
+}
+
+/* Whether the node is placed apart from the others of its region. */
+static bool stands_apart(const scheduling *s, gk_value v)
+{
+    int op = gk_at(s->graph, v)->op;
+    return op == GK_OP_CONST || op == GK_OP_CELL || op == GK_OP_PHI || op == GK_OP_LOOP || op == GK_OP_SAVE ||
+           ((gk_ops[op].flags & GK_UNIFORM) && s->home[v] == BAR);
+}
+
+static void place_region(scheduling *s, uint32_t index, gk_value before);
+
+static void place_loop(scheduling *s, uint32_t body)
+{
+    gk_value loop = s->regions.at[body].loop, first = s->regions.at[body].first,
+             test = gk_at(s->graph, loop)->arg[1];
+    if (!first) return;
+    move_phis(s, first, 0);
+    gk_value opening = act(s, (gk_action){.kind = GK_LOOP, .v = loop});
+    place_region(s, body, test + 1);
+    act(s, (gk_action){.kind = GK_WHILE, .v = test, .holds = true});
+    place_region(s, body, UINT32_MAX);
+    move_phis(s, first, 1);
+    act(s, (gk_action){.kind = GK_END, .from = opening});
+}
+
+static void place_sides(scheduling *s, gk_value select)
+{
+    for (uint32_t holds = 0; holds < 2; holds++) {
+        region_key key = {s->home[select], holds, gk_at(s->graph, select)->arg[0]};
+        uint32_t side = gk_map_get(&s->by_key, &key, sizeof key);
+        if (!s->regions.at[side].first || s->regions.at[side].first > select) continue;
+        gk_value opening = act(s, (gk_action){.kind = GK_IF, .v = key.test, .holds = holds});
+        place_region(s, side, select);
+        act(s, (gk_action){.kind = GK_END, .from = opening});
+    }
+}
+
+static void place_region(scheduling *s, uint32_t index, gk_value before)
+{
+    region *here = &s->regions.at[index];
+    for (gk_value v; (v = here->first) && v < before; here->first = s->next[v]) {
+        const gk_node *node = gk_at(s->graph, v);
+        if (node->op == GK_OP_SELECT) place_sides(s, v);
+        if (node->op == GK_OP_EXIT) place_loop(s, s->body[node->arg[1]]);
+        if (!stands_apart(s, v)) act(s, (gk_action){.kind = GK_DO, .v = v});
+    }
+}
+
+/* Without dead nodes. PHIs are set one after another, so whatever reads one at that time reads a copy. */
+static gk_graph *prepare(const gk_graph *from)
+{
+    gk_copy copy = gk_copy_start(from, GK_VERBATIM, NULL);
+    gk_copy_want_effects(&copy);
+    GK_EACH_NODE (v, from)
+        if (gk_carries(gk_at(from, v))) gk_copy_want(&copy, v);
+    GK_EACH_NODE (v, from)
+        if (copy.live[v]) copy.map[v] = gk_append(copy.to, gk_copy_node(&copy, v));
+    gk_graph *graph = gk_copy_finish(&copy);
+    graph->effort = from->effort;
+    for (gk_value v = 1, count = (gk_value)graph->nodes.count; v < count; v++) {
+        int op = gk_at(graph, v)->op, k = op == GK_OP_PHI;
+        gk_value read = gk_at(graph, v)->arg[k];
+        if ((op != GK_OP_PHI && op != GK_OP_SAVE) || gk_at(graph, read)->op != GK_OP_PHI || read == v)
+            continue;
+        if (gk_at(graph, read)->depth < gk_at(graph, v)->depth) continue;
+        read = gk_append(graph, (gk_node){.op = GK_OP_COPY, .type = gk_at(graph, read)->type, .arg = {read}});
+        gk_at(graph, v)->arg[k] = read;
+    }
+    return graph;
+}
+
+gk_order gk_schedule(const gk_graph *from)
+{
+    gk_graph *graph = prepare(from);
+    size_t count = graph->nodes.count;
+    uint32_t *arrays = GK_NEW(graph->task, uint32_t, 3 * count);
+    scheduling s = {.graph = graph,
+                    .order.graph = graph,
+                    .home = arrays,
+                    .body = arrays + count,
+                    .next = arrays + 2 * count};
+    new_region(&s, (region){0}); /* NOWHERE */
+    new_region(&s, (region){0}); /* BAR */
+    find_bodies(&s);
+    find_homes(&s);
+
+    gk_value first = s.regions.at[BAR].first;
+    for (gk_value v = first; v; v = s.next[v]) {
+        int op = gk_at(graph, v)->op;
+        if (op == GK_OP_CONST || op == GK_OP_CELL || op == GK_OP_PHI)
+            act(&s, (gk_action){.kind = GK_DO, .v = v});
+    }
+    gk_value opening = act(&s, (gk_action){.kind = GK_BARS});
+    for (gk_value v = first; v; v = s.next[v])
+        if (stands_apart(&s, v) && (gk_ops[gk_at(graph, v)->op].flags & GK_VARIES))
+            act(&s, (gk_action){.kind = GK_DO, .v = v});
+    place_region(&s, BAR, UINT32_MAX);
+    move_phis(&s, first, 1);
+    act(&s, (gk_action){.kind = GK_END, .from = opening});
+    for (gk_value v = first; v; v = s.next[v]) {
+        gk_node node = *gk_at(graph, v);
+        if (node.op == GK_OP_SAVE) act(&s, (gk_action){.kind = GK_DO, .v = v});
+        if (node.op != GK_OP_PHI) continue;
+        gk_node save = {.op = GK_OP_SAVE, .type = node.type, .index = node.index, .arg = {v}};
+        act(&s, (gk_action){.kind = GK_DO, .v = gk_append(graph, save)});
+    }
+    return s.order;
+}

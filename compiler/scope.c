@@ -1,0 +1,220 @@
+/* What each name holds at the statement being lowered. Assignments inside a choice are logged, so that
+ * each side starts from the same bindings and the two can be merged. */
+#include "lower.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+gk_span gk_blame(const gk_lowering *lo, gk_span span)
+{
+    return lo->scope->in_prelude && lo->entry ? lo->entry->span : span;
+}
+
+void gk_refuse(gk_lowering *lo, gk_span span, const char *format, ...)
+{
+    char cause[GK_MESSAGE_SIZE / 2];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cause, sizeof cause, format, args);
+    va_end(args);
+    gk_fail_at(lo->task, &lo->unit->source, gk_blame(lo, span), "%s", cause);
+}
+
+int gk_buffer_number(const char *name)
+{
+    if (strncmp(name, "buf", 3) != 0 || !name[3] || name[3 + strspn(name + 3, "0123456789")]) return -1;
+    if (name[3] == '0' && name[4]) return -1;
+    return strlen(name) > 8 ? GK_MAX_BUFFERS : (int)strtol(name + 3, NULL, 10);
+}
+
+gk_variable *gk_hidden_variable(gk_lowering *lo, double initial)
+{
+    gk_variable *variable = GK_NEW(lo->task, gk_variable, 1);
+    *variable = (gk_variable){.buffer = -1, .scope = lo->scope, .now.value = gk_const(lo->graph, initial)};
+    return variable;
+}
+
+gk_variable *gk_declare(gk_lowering *lo, const char *name, gk_span span)
+{
+    gk_scope *scope = lo->scope;
+    gk_variable *variable = gk_hidden_variable(lo, NAN);
+    variable->name = name;
+    variable->span = span;
+    GK_PUSH(lo->task, scope->variables) = variable;
+    *gk_map_slot(lo->task, &scope->names, name, strlen(name)) = (uint32_t)scope->variables.count;
+    return variable;
+}
+
+gk_variable *gk_lookup_in(const gk_scope *scope, const char *name)
+{
+    uint32_t index = scope ? gk_map_get(&scope->names, name, strlen(name)) : 0;
+    return index ? scope->variables.at[index - 1] : NULL;
+}
+
+gk_variable *gk_lookup(gk_lowering *lo, const char *name)
+{
+    gk_variable *variable = gk_lookup_in(lo->scope, name);
+    if (variable) return variable;
+    if (lo->scope->in_prelude) return lo->scope->on_account ? gk_lookup_in(lo->account, name) : NULL;
+    variable = gk_lookup_in(lo->top, name);
+    return variable && variable->kind == GK_PARAM ? variable : NULL;
+}
+
+void gk_each_target(gk_lowering *lo, const gk_ast *statements, gk_visit_fn *visit, void *user)
+{
+    GK_EACH (ast, statements) {
+        gk_ast_kind kind = ast->kind;
+        if (kind == GK_AST_VAR) visit(lo, ast->a, user);
+        if ((kind == GK_AST_ASSIGN || kind == GK_AST_OUT || kind == GK_AST_RESULT) && ast->b)
+            GK_EACH (target, ast->a) visit(lo, target, user);
+        if (kind == GK_AST_IF) gk_each_target(lo, ast->b, visit, user);
+        if ((kind == GK_AST_IF || kind == GK_AST_FOR) && ast->c) gk_each_target(lo, ast->c, visit, user);
+    }
+}
+
+static void declare_target(gk_lowering *lo, const gk_ast *target, void *user)
+{
+    (void)user;
+    if (target->kind != GK_AST_NAME || gk_lookup_in(lo->scope, target->text)) return;
+    if (lo->scope->on_account && gk_lookup_in(lo->account, target->text)) return;
+    gk_variable *variable = gk_declare(lo, target->text, target->span);
+    if (lo->scope == lo->top) variable->buffer = gk_buffer_number(target->text);
+}
+
+/* A name that a scope assigns anywhere is its own everywhere. */
+void gk_open_scope(gk_lowering *lo, gk_scope *scope, const gk_ast *body)
+{
+    lo->scope = scope;
+    scope->loops_outside = lo->loops;
+    gk_each_target(lo, body, declare_target, NULL);
+}
+
+/* The bar has ended for the scope's names: state and history take their values. */
+void gk_close_scope(gk_lowering *lo)
+{
+    gk_scope *scope = lo->scope;
+    for (size_t i = 0; i < scope->variables.count; i++) {
+        gk_variable *variable = scope->variables.at[i];
+        gk_value last = gk_current(lo, variable).value;
+        if (variable->phi) gk_at(lo->graph, variable->phi)->arg[1] = last;
+        for (size_t k = 0; k < variable->pasts.count; k++) {
+            if (gk_at(lo->graph, last)->depth)
+                gk_refuse(lo, variable->past_spans.at[k],
+                          "this needs the history of a value that changes within a loop");
+            gk_at(lo->graph, variable->pasts.at[k])->arg[0] = last;
+        }
+    }
+    scope->closed = true;
+    lo->scope = scope->caller;
+}
+
+/* What is stored in a var or a buffer has the program's precision. */
+static gk_value stored(gk_lowering *lo, const gk_variable *variable, gk_value value)
+{
+    if (variable->scope->on_account) return value;
+    return gk_add(lo->graph, (gk_node){.op = GK_OP_COPY, .type = GK_NARROW, .arg = {value}});
+}
+
+void gk_start_state(gk_lowering *lo, gk_variable *variable, gk_value initial)
+{
+    bool exact = variable->scope->on_account;
+    variable->kind = GK_VAR;
+    variable->phi = gk_append(lo->graph, (gk_node){.op = GK_OP_PHI,
+                                                   .type = exact ? GK_WIDE : GK_NARROW,
+                                                   .exact = exact,
+                                                   .arg = {stored(lo, variable, initial), GK_LATER}});
+    variable->now = (gk_binding){variable->phi, GK_SET};
+}
+
+gk_binding gk_current(gk_lowering *lo, gk_variable *variable)
+{
+    if (variable->buffer >= 0 && !variable->phi) gk_start_state(lo, variable, gk_const(lo->graph, 0));
+    return variable->now;
+}
+
+gk_value gk_read(gk_lowering *lo, gk_variable *variable, gk_span span)
+{
+    gk_binding now = gk_current(lo, variable);
+    const char *name = variable->name;
+    if (now.state == GK_SET) return now.value;
+    gk_refuse(lo, span,
+              "'%s' %s here; to keep its value from bar to bar, first declare it with 'var %s = 0'%s", name,
+              now.state == GK_UNSET ? "has no value yet" : "may not have been assigned", name,
+              now.state == GK_UNSET ? ", and to read a column of that name, assign to another" : "");
+}
+
+void gk_rebind(gk_lowering *lo, gk_variable *variable, gk_binding binding)
+{
+    gk_change old = {variable, gk_current(lo, variable)};
+    if (lo->choices) GK_PUSH(lo->task, lo->undo) = old;
+    variable->now = binding;
+}
+
+void gk_assign(gk_lowering *lo, gk_variable *variable, gk_value value)
+{
+    gk_current(lo, variable);
+    gk_rebind(lo, variable, (gk_binding){variable->phi ? stored(lo, variable, value) : value, GK_SET});
+}
+
+typedef struct {
+    gk_variable *variable;
+    gk_binding side[2];
+} gk_merge;
+
+typedef GK_LIST(gk_merge) gk_merges;
+
+/* Lowers one side, notes what it left in each name, and puts the names back. */
+static gk_value lower_side(gk_lowering *lo, gk_value test, gk_arm_fn *arm, const gk_ast *ast, int side,
+                           gk_merges *merges)
+{
+    gk_value guard = lo->guard, fixed_guard = lo->fixed_guard;
+    size_t mark = lo->undo.count;
+    if (side) test = gk_op2(lo, GK_OP_NOT, test, 0);
+    if (lo->scope->on_account) lo->guard = gk_op2(lo, GK_OP_AND, guard, test);
+    if (!gk_at(lo->graph, test)->varies) lo->fixed_guard = gk_op2(lo, GK_OP_AND, fixed_guard, test);
+    lo->choices++;
+    gk_value value = arm(lo, ast);
+    lo->choices--;
+    lo->guard = guard;
+    lo->fixed_guard = fixed_guard;
+
+    uint32_t merged = ++lo->stamp, seen = ++lo->stamp;
+    for (size_t i = 0; i < merges->count; i++) {
+        merges->at[i].variable->stamp = merged;
+        merges->at[i].variable->place = i;
+    }
+    for (size_t i = mark; i < lo->undo.count;
+         i++) { /* a name's first entry is its binding before the choice */
+        gk_change change = lo->undo.at[i];
+        gk_variable *variable = change.variable;
+        if (variable->scope->closed || variable->stamp == seen) continue;
+        if (variable->stamp != merged) {
+            variable->place = merges->count;
+            GK_PUSH(lo->task, *merges) = (gk_merge){variable, {change.binding, change.binding}};
+        }
+        merges->at[variable->place].side[side] = variable->now;
+        variable->stamp = seen;
+        variable->now = change.binding;
+    }
+    lo->undo.count = mark;
+    return value;
+}
+
+gk_value gk_choose(gk_lowering *lo, gk_value test, gk_arm_fn *arm, const gk_ast *yes, const gk_ast *no)
+{
+    /* The program's dead code is still checked; the prelude's need not be. */
+    if (lo->scope->in_prelude && gk_is_const(lo->graph, test))
+        return arm(lo, gk_at(lo->graph, test)->number != 0 ? yes : no);
+    gk_merges merges = {0};
+    gk_value a = lower_side(lo, test, arm, yes, 0, &merges), b = lower_side(lo, test, arm, no, 1, &merges);
+    for (size_t i = 0; i < merges.count; i++) {
+        const gk_merge *merge = &merges.at[i];
+        gk_node select = {.op = GK_OP_SELECT,
+                          .exact = merge->variable->scope->on_account,
+                          .arg = {test, merge->side[0].value, merge->side[1].value}};
+        bool agree = merge->side[0].state == merge->side[1].state;
+        gk_rebind(lo, merge->variable,
+                  (gk_binding){gk_emit_node(lo, select), agree ? merge->side[0].state : GK_MAYBE_SET});
+    }
+    return a ? gk_select(lo, test, a, b) : 0;
+}

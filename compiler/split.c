@@ -1,0 +1,175 @@
+/* Parts a stage into setup, step and finish, which hand values on through cells. Only the step runs on every
+ * bar: setup gets what never varies, and finish what only the results need. */
+#include "passes.h"
+
+#include "ops.h"
+
+enum { SHORT_HISTORY = 4 /* bars that are held in PHIs rather than in a ring */ };
+
+static bool is_data(const gk_plan *plan, const gk_graph *graph, gk_value v)
+{
+    return !(v & GK_LATER) && gk_at(graph, v)->op == GK_OP_COLUMN && gk_at(graph, v)->index < plan->columns;
+}
+
+static gk_value previous(gk_graph *graph, gk_value v, int type)
+{
+    return gk_add(graph, (gk_node){.op = GK_OP_PHI, .type = (uint8_t)type, .arg = {gk_const(graph, NAN), v}});
+}
+
+static uint32_t take_rows(gk_task *task, gk_parts *parts, uint64_t rows)
+{
+    if (parts->rows + rows > INT32_MAX)
+        gk_fail(task, GK_FAULT_INPUT, "the program's windows and histories hold over 2^31 values in a lane");
+    parts->rows += (uint32_t)rows;
+    return parts->rows - (uint32_t)rows;
+}
+
+static gk_value history(const gk_plan *plan, gk_graph *to, gk_node past, gk_parts *parts)
+{
+    gk_value x = past.arg[0], lag = past.arg[1];
+    if (gk_is_const(to, lag) && gk_at(to, lag)->number <= SHORT_HISTORY) {
+        for (int bars = (int)gk_at(to, lag)->number; bars > 0; bars--) x = previous(to, x, past.type);
+        return x & GK_LATER ? gk_const(to, NAN) : x; /* x[0] before x's last assignment is never used */
+    }
+    if (x & GK_LATER) {
+        x = previous(to, x, past.type);
+        lag = gk_add(to, (gk_node){.op = GK_OP_SUB, .arg = {lag, gk_const(to, 1)}});
+    }
+    gk_node ring = {.op = GK_OP_KEEP, .type = past.type, .arg = {x}};
+    while (1U << ring.shift <= plan->reach[past.site]) ring.shift++;
+    ring.index = take_rows(to->task, parts, 1U << ring.shift);
+    ring.arg[0] = gk_add(to, ring);
+    ring.arg[1] = lag;
+    ring.op = GK_OP_RECALL;
+    return gk_add(to, ring);
+}
+
+/* Gives history and windows their storage. */
+static gk_graph *place_state(const gk_plan *plan, const gk_graph *graph, gk_parts *parts)
+{
+    bool in_order = false;
+    GK_EACH_NODE (v, graph) {
+        const gk_node *node = gk_at(graph, v);
+        in_order |= gk_carries(node) || (node->op == GK_OP_PAST && !is_data(plan, graph, node->arg[0]));
+    }
+    gk_copy copy = gk_copy_start(graph, graph->effort, NULL);
+    gk_graph *to = copy.to;
+    gk_copy_want_effects(&copy);
+    GK_EACH_NODE (v, graph) {
+        if (!copy.live[v]) continue;
+        gk_node node = gk_copy_node(&copy, v);
+        if (node.op == GK_OP_PAST && is_data(plan, to, node.arg[0])) {
+            gk_node column = *gk_at(to, node.arg[0]);
+            node = (gk_node){.op = GK_OP_LOAD,
+                             .type = column.type,
+                             .index = column.index,
+                             .arg = {gk_const(to, 0), node.arg[1]}};
+        }
+        if (gk_ops[node.op].width) {
+            uint64_t rows = GK_SLIDE_HEADER + (uint64_t)gk_ops[node.op].width * plan->reach[node.site];
+            node.index = take_rows(to->task, parts, rows);
+        }
+        if (node.op == GK_OP_LOAD && in_order && gk_is_const(to, node.arg[1]) &&
+            gk_at(to, node.arg[1])->number == 1) {
+            node.arg[1] = 0; /* a register is quicker than a second load */
+            if (gk_is_const(to, node.arg[0]))
+                node = (gk_node){.op = GK_OP_COLUMN, .type = node.type, .index = node.index};
+            copy.map[v] = previous(to, gk_add(to, node), node.type);
+        } else {
+            copy.map[v] = node.op == GK_OP_PAST ? history(plan, to, node, parts) : gk_add(to, node);
+        }
+    }
+    return gk_copy_finish(&copy);
+}
+
+static uint64_t varies_rule(const gk_graph *graph, gk_value v, const uint64_t *facts, const void *user)
+{
+    (void)user;
+    const gk_node *node = gk_at(graph, v);
+    return node->varies || facts[node->arg[0]] || facts[node->arg[1]] || facts[node->arg[2]];
+}
+
+typedef struct {
+    const gk_graph *graph;
+    gk_parts *parts;
+    uint32_t *cell; /* that carries a value from its part to a later one, plus 1 */
+    uint8_t *cuts[GK_PARTS];
+    gk_copy copy[GK_PARTS];
+} splitting;
+
+/* Cuts, in `part`, the edges to the values marked in `earlier`. */
+static void cut_at(splitting *s, int part, const bool *earlier)
+{
+    GK_EACH_NODE (v, s->graph)
+        GK_EACH_ARG (k, gk_at(s->graph, v)) s->cuts[part][v] |= earlier[gk_at(s->graph, v)->arg[k]] << k;
+}
+
+/* Copies a part. What it reads across a cut becomes a want of the part before. */
+static void copy_part(splitting *s, int part)
+{
+    gk_copy *copy = &s->copy[part];
+    GK_EACH_NODE (v, s->graph) {
+        if (!copy->live[v]) continue;
+        gk_node node = gk_copy_node(copy, v);
+        const gk_value *from = gk_at(s->graph, v)->arg;
+        bool is_state = node.op == GK_OP_PHI && !node.arg[2];
+        if (is_state) {
+            node.index = s->parts->cells++;
+            node.arg[0] = 0;
+            gk_copy_want(&s->copy[GK_SETUP], from[0]);
+        }
+        for (int k = is_state; k < 3; k++) {
+            if (!(s->cuts[part][v] >> k & 1)) continue;
+            if (!s->cell[from[k]]) s->cell[from[k]] = ++s->parts->cells;
+            node.arg[k] = gk_add(copy->to, (gk_node){.op = GK_OP_CELL, .index = s->cell[from[k]] - 1});
+            gk_copy_want(&s->copy[part - 1], from[k]);
+        }
+        copy->map[v] = gk_add(copy->to, node);
+    }
+    s->parts->part[part] = gk_copy_finish(copy);
+}
+
+static void save(gk_copy *copy, gk_value v, uint64_t cell)
+{
+    gk_append(copy->to, (gk_node){.op = GK_OP_SAVE,
+                                  .type = gk_at(copy->from, v)->type,
+                                  .index = cell,
+                                  .arg = {copy->map[v]}});
+}
+
+gk_parts gk_split(const gk_plan *plan, const gk_graph *stage)
+{
+    gk_task *task = stage->task;
+    gk_parts parts = {.cells = gk_setting_cell(plan, plan->spaces.count)};
+    const gk_graph *graph = place_state(plan, stage, &parts);
+    size_t count = graph->nodes.count;
+    const uint64_t *varies = gk_spread(graph, varies_rule, NULL);
+    bool *fixed = GK_NEW(task, bool, count), *kept = GK_NEW(task, bool, count);
+    splitting s = {graph, &parts, GK_NEW(task, uint32_t, count), {0}, {{0}}};
+    for (int part = 0; part < GK_PARTS; part++)
+        s.copy[part] = gk_copy_start(graph, graph->effort, s.cuts[part] = GK_NEW(task, uint8_t, count));
+
+    GK_EACH_NODE (v, graph) {
+        const gk_node *node = gk_at(graph, v);
+        fixed[v] = !varies[v] && !node->depth && node->op != GK_OP_CONST && node->op != GK_OP_CELL;
+        s.cuts[GK_STEP][v] = node->op == GK_OP_PHI && !node->arg[2];
+    }
+    cut_at(&s, GK_STEP, fixed);
+    GK_EACH_NODE (v, graph)
+        if (gk_at(graph, v)->op == GK_OP_STORE || gk_carries(gk_at(graph, v)))
+            gk_copy_want(&s.copy[GK_STEP], v);
+    GK_EACH_NODE (v, graph)
+        kept[v] = varies[v] && (s.copy[GK_STEP].live[v] || !gk_is_pure(gk_at(graph, v)->op));
+    cut_at(&s, GK_FINISH, kept);
+    GK_EACH_NODE (v, graph)
+        if (gk_at(graph, v)->op == GK_OP_SAVE) gk_copy_want(&s.copy[GK_FINISH], v);
+
+    for (int part = GK_PARTS; part--;) copy_part(&s, part);
+    GK_EACH_NODE (v, graph) {
+        const gk_node *node = gk_at(graph, v);
+        if (s.cell[v]) save(&s.copy[varies[v] ? GK_STEP : GK_SETUP], v, s.cell[v] - 1);
+        if (node->op == GK_OP_PHI && !node->arg[2])
+            save(&s.copy[GK_SETUP], node->arg[0], gk_at(parts.part[GK_STEP], s.copy[GK_STEP].map[v])->index);
+    }
+    return parts;
+}

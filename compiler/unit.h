@@ -1,0 +1,109 @@
+/* A checked program: its graph, and the names by which the outside knows it. A unit is the same whatever
+ * data, precision and parameter values it will run with. */
+#ifndef GK_UNIT_H
+#define GK_UNIT_H
+
+#include "ir.h"
+#include "prelude.h"
+
+enum {
+    GK_MAX_PARAMS = 64,
+    GK_MAX_BUFFERS = 4096,
+    GK_MAX_LENGTH = 1 << 24, /* of a window, a history or a loop; every such number is exact in f32 */
+    GK_MAX_NODES = 1 << 20
+};
+
+/* A parameter's values: a list, or (first + i * step) / scale, which is exact in decimal. */
+typedef struct {
+    uint64_t count;
+    const double *list;
+    double first, step, scale;
+} gk_values;
+
+/* Gives NULL, or what is wrong with the range. */
+const char *gk_make_range(double first, double last, double step, gk_values *out);
+double gk_value_at(const gk_values *values, uint64_t index);
+
+/* Parameter i is CELL i. */
+typedef struct {
+    const char *name;
+    gk_values values;
+} gk_param;
+
+#define GK_CALENDAR "year", "month", "day", "weekday", "hour", "minute"
+enum { GK_CALENDAR_FIELDS = 6 };
+
+/* Input i is COLUMN i. */
+typedef struct {
+    enum {
+        GK_BY_NAME,
+        GK_BY_NUMBER,
+        GK_FROM_TIME, /* `number` is the calendar field */
+        GK_OR_CLOSE   /* by name; an account makes do with `close` */
+    } kind;
+    const char *name;
+    uint32_t number;
+    gk_span span;
+} gk_input;
+
+/* The numbers of a job that the account reads, by these names. */
+#define GK_SETTINGS                                                                                          \
+    "_cash", "_fee", "_slippage", "_whole_units", "_fill_close", "_max_leverage", "_first_bar",              \
+        "_bars_per_year"
+enum {
+    GK_SET_CASH,
+    GK_SET_FEE,
+    GK_SET_SLIPPAGE,
+    GK_SET_WHOLE_UNITS,
+    GK_SET_FILL_CLOSE,
+    GK_SET_MAX_LEVERAGE,
+    GK_SET_FIRST_BAR,
+    GK_SET_BARS_PER_YEAR,
+    GK_SETTING_COUNT
+};
+
+typedef enum {
+    GK_ROOT_OUT,
+    GK_ROOT_EQUITY, /* the account's out */
+    GK_ROOT_TRADE,  /* GK_TRADE_FIELDS series in a row, for each place where the account closes a trade */
+    GK_ROOT_METRIC, /* the account's results */
+    GK_ROOT_RESULT,
+    GK_ROOT_TALLY, /* the count of orders not placed */
+    GK_ROOT_REQUIRE,
+    GK_ROOT_CHECK /* must be a whole number from `least` to `most`; in a loop, the first faulty or the largest
+                   */
+} gk_root_kind;
+
+enum { GK_TRADE_FIELDS = 9 }; /* whether it closed, then the arguments of _trade */
+
+typedef struct {
+    gk_root_kind kind;
+    const char *name; /* for a check, the start of its message */
+    gk_span span;
+    double least, most;
+} gk_root;
+
+typedef struct {
+    gk_source source;
+    const gk_ast *ast;
+    gk_graph *graph; /* GK_UNTYPED: GK_NARROW marks where the program's precision sets in */
+    bool f32, strategy;
+    uint64_t index_params; /* a bit for each parameter that picks a buffer */
+    GK_LIST(gk_param) params;
+    GK_LIST(gk_input) inputs;
+    GK_LIST(gk_root) roots;
+    GK_LIST(const char *) names; /* its own, at the top level */
+    GK_LIST(const char *) warnings;
+} gk_unit;
+
+gk_unit *gk_lower(gk_task *task, const gk_prelude *prelude, const gk_source *source);
+
+static inline bool gk_check_holds(const gk_root *check, double got)
+{
+    return got >= check->least && got <= check->most && got == (double)(int32_t)got;
+}
+
+/* Fails unless `got` passes the check. `lane` says where, as in "n = 3", or is empty. */
+void gk_enforce(gk_task *task, const gk_source *source, const gk_root *check, double got, const char *lane);
+
+#endif

@@ -1,0 +1,89 @@
+/* What the host hands to a machine, be it the CPU, an interpreter kernel or generated code. */
+#ifndef GK_BYTECODE_H
+#define GK_BYTECODE_H
+
+#include "base.h"
+
+typedef enum {
+#define GK_PURE(id, ...) GK_OP_##id,
+#define GK_WINDOW(id, ...) GK_OP_##id,
+#define GK_OTHER(id, ...) GK_OP_##id,
+#include "ops.def"
+    GK_OP_COUNT
+} gk_op;
+
+enum {
+    GK_COMMUTES = 1 << 0,
+    GK_LOGIC = 1 << 1, /* gives 1 or 0 */
+    GK_QUICK = 1 << 2, /* an instruction or two: the interpreter has a handler for each place of an operand */
+    GK_VARIES = 1 << 3,  /* from bar to bar, whatever its operands */
+    GK_UNIFORM = 1 << 4, /* the same in every lane */
+    GK_STATE = 1 << 5,   /* has to run on every bar, in order */
+    GK_EFFECT = 1 << 6,  /* gives no value */
+    GK_CONTROL = 1 << 7,
+    GK_GRAPH = 1 << 8
+};
+
+/* An f32 operation rounds its operands first. */
+typedef enum { GK_WIDE, GK_NARROW } gk_type;
+
+/* byte: 0    1      2    4        10      12
+ *       op   type   dst  a  b  c  shift   index
+ *                              8
+ *                              number           (CONST alone)
+ *
+ * Operands are slots. Slot 0 holds only what the next instruction alone reads, so a machine can keep it in
+ * registers. */
+typedef struct {
+    uint8_t op, type;
+    uint16_t dst, a, b;
+    union {
+        struct {
+            uint16_t c, shift;
+            uint32_t index;
+        };
+        double number;
+    };
+} gk_insn;
+
+enum { GK_NO_SLOT = 0xffff, GK_MAX_SLOTS = GK_NO_SLOT };
+
+/* Rows of `pitch` values, starting with bar `first`. */
+typedef struct {
+    void *values;
+    int32_t first;
+    uint32_t pitch, type;
+} gk_series;
+
+/* Neighbouring lanes that run the same routine together. */
+typedef struct {
+    uint32_t first, count, routine;
+} gk_strip;
+
+/* One launch. Its units of work are the strips, each cut into chunks of bars: unit u is strip
+ * u % strip_count and chunk u / strip_count. Routines that carry state get one chunk. */
+typedef struct {
+    double *cells, *memory; /* both [row][pitch], so that neighbouring lanes touch neighbouring words */
+    const gk_series *series;
+    const gk_strip *strips;
+    uint32_t pitch, strip_count, units;
+    int32_t begin, end, chunk;
+    uint32_t across_bars; /* a strip is one lane, and neighbouring threads take neighbouring bars */
+} gk_frame;
+
+/* A window over whole series, computed for every lane of a frame. Operands are named by cells. */
+typedef struct {
+    uint32_t op, type, lanes, longest;
+    uint32_t input[2], input_cell[2], length_cell;
+    uint32_t output;
+    int64_t plane; /* the output is followed by scratch copies of itself, this many values apart */
+} gk_sweep;
+
+/* Asks for the lanes of a range in which sign * (cell `key`) is not below `least`; for all if that is NaN. */
+typedef struct {
+    uint32_t first, count, key;
+    uint32_t first_cell, cells;
+    double sign, least;
+} gk_sieve;
+
+#endif

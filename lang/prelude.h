@@ -1,0 +1,24 @@
+/* The functions that every program can call, written in gk under prelude/ and compiled into the library. */
+#ifndef GK_PRELUDE_H
+#define GK_PRELUDE_H
+
+#include "ast.h"
+#include "map.h"
+
+typedef struct {
+    const gk_ast *fn;
+    const char *signature, *help;
+} gk_listing;
+
+typedef struct gk_prelude {
+    gk_source source;
+    const gk_ast *statements; /* functions, and the top level of the account */
+    gk_map names;             /* to an index in `functions`, plus 1 */
+    GK_LIST(const gk_ast *) functions;
+    GK_LIST(gk_listing) listed; /* those that programs may call: their names do not start with `_` */
+} gk_prelude;
+
+/* Parses the prelude into the task's arena. */
+const gk_prelude *gk_load_prelude(gk_task *task);
+
+#endif

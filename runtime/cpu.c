@@ -1,0 +1,144 @@
+/* The `cpu` mode: units of work go to threads, and memory is the task's. */
+#include "engine.h"
+
+#include "step.h"
+#include "threads.h"
+
+enum {
+    WORK_PER_THREAD = 1 << 19, /* additions that repay the start of a thread */
+    FEW_LANES = 32,            /* below this, vectors are better filled with bars */
+    SWEEP_LANES = 8,           /* neighbours that write the same cache lines */
+    SWEEP_CHUNK = 512
+};
+
+typedef struct {
+    const gk_work *work;
+    const gk_sweep *sweep;
+    gk_frame frame;
+} launching;
+
+static size_t threads_for(const gk_engine *engine, double work)
+{
+    return (size_t)fmin((double)engine->threads, 1 + work / WORK_PER_THREAD);
+}
+
+static void *alloc(gk_engine *engine, size_t bytes)
+{
+    return GK_NEW(engine->task, char, bytes);
+}
+
+static void nothing(gk_engine *engine)
+{
+    (void)engine;
+}
+
+static void copy(gk_engine *engine, void *to, const void *from, size_t bytes, gk_direction direction)
+{
+    (void)engine, (void)direction;
+    memcpy(to, from, bytes);
+}
+
+static void fill(gk_engine *engine, void *to, int byte, size_t bytes)
+{
+    (void)engine;
+    memset(to, byte, bytes);
+}
+
+static const void *share(gk_engine *engine, uint64_t table, uint32_t column, const void *values, size_t bytes)
+{
+    (void)engine, (void)table, (void)column, (void)bytes;
+    return values;
+}
+
+static void prepare(gk_engine *engine, gk_work *const *works, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        gk_work *work = works[i];
+        gk_frame *layout = work->prepared = GK_NEW(engine->task, gk_frame, 1);
+        /* Every thread gets as many strips, and a strip whole vectors. */
+        size_t rounds = (work->lanes + engine->threads * GK_CPU_WIDTH - 1) / (engine->threads * GK_CPU_WIDTH);
+        size_t width =
+            work->parallel ? GK_CPU_WIDTH : (work->lanes - 1) / (rounds * engine->threads) / 16 * 16 + 16;
+        layout->across_bars = work->parallel && !work->once && work->lanes < FEW_LANES * work->count;
+        layout->strips = gk_cut_strips(engine->task, work, 0, work->count,
+                                       layout->across_bars ? 1 : (uint32_t)width, &layout->strip_count);
+    }
+}
+
+static void run_unit(gk_task *task, gk_arena *keep, size_t unit, void *user)
+{
+    (void)keep;
+    const launching *l = user;
+    gk_cpu_unit(task, &l->work->routines[gk_unit_strip(&l->frame, (uint32_t)unit).routine], &l->frame,
+                (uint32_t)unit);
+}
+
+static void launch(gk_engine *engine, const gk_work *work, gk_frame frame)
+{
+    const gk_frame *layout = work->prepared;
+    double lanes = (double)work->lanes + (layout->across_bars ? 0 : 16.0 * layout->strip_count);
+    size_t threads =
+        threads_for(engine, lanes * (frame.end - frame.begin) * work->routines[work->count / 2].cost);
+    frame.strips = layout->strips;
+    frame.strip_count = layout->strip_count;
+    frame.across_bars = layout->across_bars;
+    gk_cut_chunks(&frame, work->parallel, 4 * threads - 3, frame.across_bars ? GK_CPU_WIDTH : 4);
+    gk_parallel_for(engine->task, threads, frame.units, run_unit, &(launching){work, NULL, frame});
+}
+
+GK_INLINE void sweep_lanes(const launching *l, uint32_t unit)
+{
+    uint32_t first = unit % l->frame.strip_count * SWEEP_LANES;
+    for (uint32_t lane = first; lane < GK_MIN(first + SWEEP_LANES, l->sweep->lanes); lane++)
+        gk_sweep_unit(&l->frame, l->sweep, lane, unit / l->frame.strip_count);
+}
+
+#ifdef __x86_64__
+static __attribute__((target("fma"))) void sweep_with_fma(const launching *l, uint32_t unit)
+{
+    sweep_lanes(l, unit);
+}
+#endif
+
+static void sweep_unit(gk_task *task, gk_arena *keep, size_t unit, void *user)
+{
+    (void)task, (void)keep;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("fma")) {
+        sweep_with_fma(user, (uint32_t)unit);
+        return;
+    }
+#endif
+    sweep_lanes(user, (uint32_t)unit);
+}
+
+/* A chunk starts by summing up to a window's length on each side, so it is several windows long. */
+static void sweep(gk_engine *engine, const gk_sweep *window, gk_frame frame)
+{
+    size_t threads = threads_for(engine, 30.0 * window->lanes * (frame.end - frame.begin));
+    frame.strip_count = (window->lanes + SWEEP_LANES - 1) / SWEEP_LANES;
+    gk_cut_chunks(&frame, true, UINT32_MAX, GK_MAX(4 * window->longest, SWEEP_CHUNK));
+    gk_parallel_for(engine->task, threads, frame.units, sweep_unit, &(launching){NULL, window, frame});
+}
+
+static size_t sift(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, double *records)
+{
+    (void)engine;
+    size_t count = 0;
+    for (uint32_t lane = sieve->first; lane < sieve->first + sieve->count; lane++)
+        if (gk_sieve_passes(&frame, sieve, lane)) gk_sieve_record(&frame, sieve, lane, records, count++);
+    return count;
+}
+
+void gk_open_cpu(gk_engine *engine)
+{
+    engine->call =
+        (gk_engine_calls){alloc, nothing, copy, fill, share, prepare, launch, sweep, sift, nothing};
+    engine->device =
+        gk_format(engine->task, "%zu thread%s", engine->threads, engine->threads == 1 ? "" : "s");
+    engine->most_lanes = 1 << 18;
+    engine->most_bytes = 256 << 20;
+    engine->series_bytes = (double)(4 << 20) * (double)GK_MIN(engine->threads, 8);
+    engine->launch_work = 2e8 * (double)engine->threads;
+    engine->busy_lanes = 32.0 * (double)engine->threads;
+}

@@ -1,0 +1,68 @@
+/* Prints a planned batch for --emit. */
+#include "run.h"
+
+#include <string.h>
+
+static void print_legend(const gk_batch *batch, gk_text *out)
+{
+    gk_task *task = batch->run->task;
+    const gk_unit *unit = batch->lanes->unit;
+    const gk_outputs *outputs = batch->outputs;
+    const gk_plan *plan = &batch->plan;
+    for (uint32_t i = 0; i < plan->params; i++)
+        gk_print(task, out, "# cell %u is the parameter %s\n", i,
+                 unit->params.at[batch->lanes->param[i]].name);
+    for (size_t i = 0; i < outputs->results.count; i++)
+        gk_print(task, out, "# cell %zu is the result %s\n", plan->params + i, outputs->results.at[i]);
+    for (uint32_t i = 0; i < plan->columns; i++)
+        gk_print(task, out, "# series %u is the column %s\n", i, unit->inputs.at[i].name);
+    for (size_t i = 0; i < outputs->outs.count; i++)
+        gk_print(task, out, "# series %zu is the out %s\n", plan->columns + i, outputs->outs.at[i]);
+}
+
+static void print_stages(const gk_batch *batch, gk_text *out)
+{
+    static const char *const parts[] = {"setup", "step", "finish"};
+    gk_task *task = batch->run->task;
+    const gk_plan *plan = &batch->plan;
+    for (size_t i = 0; i < plan->stages.count; i++) {
+        const gk_stage *stage = &plan->stages.at[i];
+        gk_print(task, out, "\nstage %zu, %.0f lanes\n", i,
+                 gk_count_settings(plan, plan->spaces.at[stage->space]));
+        for (int part = 0; part < GK_PARTS; part++) {
+            const gk_routine *routine = &batch->stages[i].part[part];
+            if (routine->idle) continue;
+            gk_print(task, out, "%s, %u slots%s\n", parts[part], routine->slots,
+                     part == GK_STEP && routine->parallel ? ", bars in any order" : "");
+            gk_print_bytecode(task, out, routine);
+        }
+        if (stage->is_window)
+            gk_print(task, out, "series %u = %s of series %u, over as many bars as cell %u says\n",
+                     stage->sweep.output, gk_ops[stage->sweep.op].name, stage->sweep.input[0],
+                     stage->sweep.length_cell);
+    }
+}
+
+const char *gk_print_stage(const gk_batch *batch, const char *stage)
+{
+    gk_task *task = batch->run->task;
+    gk_text out = {0};
+    if (!strcmp(stage, "cuda")) {
+        GK_LIST(gk_routine) steps = {0};
+        for (size_t i = 0; i < batch->plan.stages.count; i++)
+            if (!batch->stages[i].part[GK_STEP].idle) GK_PUSH(task, steps) = batch->stages[i].part[GK_STEP];
+        return gk_print_module(task, steps.at, steps.count);
+    }
+    if (!strcmp(stage, "ast")) {
+        gk_print_ast(task, &out, batch->lanes->unit->ast);
+    } else if (!strcmp(stage, "ir")) {
+        print_legend(batch, &out);
+        gk_print_graph(&out, batch->graph);
+    } else if (!strcmp(stage, "bytecode")) {
+        print_legend(batch, &out);
+        print_stages(batch, &out);
+    } else {
+        gk_fail(task, GK_FAULT_USAGE, "--emit takes one of: ast ir bytecode cuda; got '%.100s'", stage);
+    }
+    return out.at;
+}

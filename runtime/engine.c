@@ -1,0 +1,29 @@
+/* How every engine cuts its work into units. */
+#include "engine.h"
+
+double gk_crowd(gk_mode mode, size_t threads)
+{
+    return mode == GK_CPU ? 4096.0 * (double)threads : 1 << 18;
+}
+
+gk_strip *gk_cut_strips(gk_task *task, const gk_work *work, size_t first, size_t last, uint32_t width,
+                        uint32_t *count)
+{
+    *count = 0;
+    for (size_t i = first; i < last; i++) *count += (work->groups[i].count + width - 1) / width;
+    gk_strip *strips = GK_NEW(task, gk_strip, *count), *next = strips;
+    for (size_t i = first; i < last; i++)
+        for (uint32_t done = 0, all = work->groups[i].count; done < all; done += width)
+            *next++ =
+                (gk_strip){work->groups[i].first + done, GK_MIN(width, all - done), (uint32_t)(i - first)};
+    return strips;
+}
+
+void gk_cut_chunks(gk_frame *frame, bool parallel, size_t wanted, uint32_t least)
+{
+    size_t bars = (size_t)(frame->end - frame->begin);
+    size_t chunks = parallel ? (wanted + frame->strip_count - 1) / frame->strip_count : 1;
+    size_t chunk = GK_MIN(((bars + chunks - 1) / chunks + least - 1) / least * least, bars);
+    frame->chunk = (int32_t)chunk;
+    frame->units = (uint32_t)((bars + chunk - 1) / chunk) * frame->strip_count;
+}

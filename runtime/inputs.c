@@ -1,0 +1,159 @@
+/* Matches a program to one symbol's data. The first series of a plan are the table's columns, and then the
+ * fields of its calendar. */
+#include "run.h"
+
+#include "read/times.h"
+
+#include <string.h>
+
+#define YEAR (365.25 * (double)GK_DAY)
+enum { USUAL_BARS_PER_YEAR = 252, MAX_BARS = INT32_MAX - 4096 };
+
+static _Noreturn void refuse_column(gk_task *task, const gk_table *table, const gk_unit *unit,
+                                    const gk_input *input)
+{
+    static const char *const built_in[] = {"bar", "nan", GK_CALENDAR};
+    static const char *const of_account[] = {"position", "entry_price", "equity", "bars_held"};
+    const char *name = input->kind == GK_OR_CLOSE ? "close" : input->name;
+    const char *advice = table->headerless ? "; name its columns with --columns" : "";
+    if (input->kind == GK_FROM_TIME)
+        gk_fail_at(task, &unit->source, input->span, "'%s' needs the bars' times, and %s has none", name,
+                   table->name);
+    if (input->kind == GK_BY_NUMBER)
+        gk_fail_at(task, &unit->source, input->span,
+                   "%s is never assigned, so it is column %u of the data, but %s has %zu column%s%s", name,
+                   input->number, table->name, table->width, table->width == 1 ? "" : "s", advice);
+    gk_names columns = {0};
+    gk_guess guess = {.wanted = name};
+    for (size_t i = 0; i < table->width; i++)
+        gk_consider(&guess, GK_PUSH(task, columns) = table->columns[i].name);
+    for (size_t i = 0; i < GK_COUNT(built_in); i++) gk_consider(&guess, built_in[i]);
+    for (size_t i = 0; i < GK_COUNT(of_account); i++) {
+        if (!strcmp(of_account[i], name)) advice = "; the account's values need an order in the program";
+        if (unit->strategy) gk_consider(&guess, of_account[i]);
+    }
+    for (size_t i = 0; i < unit->names.count; i++) {
+        if (!strcmp(unit->names.at[i], name))
+            advice = "; a function sees the program's own values only as arguments";
+        gk_consider(&guess, unit->names.at[i]);
+    }
+    gk_fail_at(task, &unit->source, input->span, "unknown name '%s': %s has no such column%s%s", name,
+               table->name, guess.best ? gk_suggestion(task, &guess) : gk_name_hint(task, &columns, ""),
+               guess.best ? "" : advice);
+}
+
+uint32_t *gk_route_inputs(gk_task *task, const gk_table *table, const gk_unit *unit)
+{
+    uint32_t *routes = GK_NEW(task, uint32_t, unit->inputs.count);
+    for (uint32_t i = 0; i < unit->inputs.count; i++) {
+        const gk_input *input = &unit->inputs.at[i];
+        int column = (int)i;
+        if (table && input->kind == GK_BY_NUMBER)
+            column = input->number < table->width ? (int)input->number : -1;
+        else if (table && input->kind == GK_FROM_TIME && table->times)
+            column = (int)(table->width + input->number);
+        else if (table)
+            column = gk_table_find(table, input->name);
+        if (column < 0 && input->kind == GK_OR_CLOSE) column = gk_table_find(table, "close");
+        if (column < 0) refuse_column(task, table, unit, input);
+        routes[i] = (uint32_t)column;
+    }
+    return routes;
+}
+
+gk_series gk_input_series(gk_batch *batch, uint32_t column)
+{
+    const gk_table *table = batch->table;
+    gk_engine *engine = &batch->run->engine;
+    gk_type type = batch->plan.series.at[column].type;
+    const void *values = column < table->width ? table->columns[column].values : NULL;
+    if (!values) {
+        float *field = GK_NEW(engine->task, float, table->rows);
+        for (size_t row = 0; row < table->rows; row++) {
+            int fields[GK_CALENDAR_FIELDS];
+            gk_civil(gk_table_local_time(table, row), fields);
+            field[row] = (float)fields[column - table->width];
+        }
+        values = field;
+    }
+    return (gk_series){
+        (void *)engine->call.share(engine, table->id, column, values, table->rows * gk_type_size(type)), 0, 1,
+        type};
+}
+
+/* The first bar at or after a time. A clock that is set back for the winter is taken at its first reading. */
+static size_t bar_at(const gk_table *table, int64_t time)
+{
+    size_t row = 0;
+    while (row < table->rows && gk_table_local_time(table, row) < time) row++;
+    return row;
+}
+
+static void find_bars(gk_batch *batch)
+{
+    gk_task *task = batch->run->task;
+    const gk_job *job = batch->run->job;
+    const gk_table *table = batch->table;
+    bool bounded = job->from != INT64_MIN || job->to != INT64_MAX;
+    if (table->ctx != batch->run->ctx)
+        gk_fail(task, GK_FAULT_USAGE, "%s belongs to another context", table->name);
+    if (!table->rows || table->rows > MAX_BARS)
+        gk_fail(task, GK_FAULT_INPUT, "%s: error: there are %zu bars, and gk takes 1 to %d", table->name,
+                table->rows, MAX_BARS);
+    for (size_t i = 0; i < table->width; i++)
+        if (table->columns[i].dtype == GK_I64)
+            gk_fail(task, GK_FAULT_USAGE, "%s: column '%s' is not f32 or f64", table->name,
+                    table->columns[i].name);
+    if (job->from >= job->to) gk_fail(task, GK_FAULT_USAGE, "--from is later than --to");
+    if (bounded && !table->times)
+        gk_fail(task, GK_FAULT_INPUT, "%s: error: --from and --to need the bars' times, and there are none",
+                table->name);
+    batch->first_bar = (int32_t)(bounded ? bar_at(table, job->from) : 0);
+    batch->bars = (int32_t)(bounded ? bar_at(table, job->to) : table->rows);
+    if (batch->first_bar >= batch->bars)
+        gk_fail(task, GK_FAULT_INPUT, "%s: error: no bar lies between --from and --to", table->name);
+}
+
+static void warn_of_bad_prices(const gk_batch *batch)
+{
+    static const char *const prices[] = {"open", "high", "low", "close"};
+    const gk_table *table = batch->table;
+    gk_column columns[GK_COUNT(prices)];
+    size_t count = 0, first = 0;
+    for (size_t i = 0; i < GK_COUNT(prices); i++)
+        columns[i] = gk_table_column(table, (size_t)gk_table_find(table, prices[i]));
+    for (size_t row = (size_t)batch->bars; row--;) {
+        bool bad = false;
+        for (const gk_column *c = columns; c < columns + GK_COUNT(prices); c++)
+            bad |= c->name && (c->dtype == GK_F32 ? ((const float *)c->values)[row]
+                                                  : ((const double *)c->values)[row]) <= 0;
+        count += bad;
+        if (bad) first = row;
+    }
+    if (count)
+        gk_notify(
+            batch->run->ctx,
+            "%s: warning: %zu bar%s a price of 0 or less, from bar %zu on; no order fills at such a price",
+            table->name, count, count == 1 ? " has" : "s have", first);
+}
+
+void gk_read_settings(gk_batch *batch)
+{
+    const gk_runner *run = batch->run;
+    const gk_table *table = batch->table;
+    double *per_year = &batch->settings[GK_SET_BARS_PER_YEAR];
+    memcpy(batch->settings, run->job->settings, sizeof batch->settings);
+    if (table) find_bars(batch);
+    batch->settings[GK_SET_FIRST_BAR] = batch->first_bar;
+    int32_t steps = batch->bars - batch->first_bar - 1;
+    if (*per_year == 0 && table && table->times && steps)
+        *per_year =
+            steps * YEAR / ((double)table->times[batch->bars - 1] - (double)table->times[batch->first_bar]);
+    bool speak = table && run->job->program->unit->strategy && !run->quiet;
+    if (*per_year == 0 && speak && !table->times)
+        gk_notify(run->ctx,
+                  "%s: warning: there are no times, so a year is taken as %d bars; --bars-per-year sets it",
+                  table->name, USUAL_BARS_PER_YEAR);
+    if (*per_year == 0) *per_year = USUAL_BARS_PER_YEAR;
+    if (speak) warn_of_bad_prices(batch);
+}

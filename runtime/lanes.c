@@ -1,0 +1,227 @@
+/* Walks the grid. Requirements and checks are compiled like any program, and run on the CPU. */
+#include "lanes.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define MAX_LANES 1e13
+enum { BATCH = 4096, POLL = 64 /* batches between looks at the progress callback */ };
+
+/* How many points the axes in `set` span. */
+static uint64_t points(const gk_lanes *lanes, uint64_t set)
+{
+    uint64_t count = 1;
+    for (uint32_t axis = 0; axis < lanes->axes; axis++)
+        if (set >> axis & 1) count = lanes->value_counts[axis] * (lanes->in_rows ? 1 : count);
+    return count;
+}
+
+/* Writes points first..first+count-1 of the grid over the axes in `set` to rows[axis][pitch]. */
+static void lay_out(const gk_lanes *lanes, uint64_t set, uint64_t first, size_t count, double *rows,
+                    size_t pitch)
+{
+    uint64_t repeat = 1;
+    for (uint32_t axis = lanes->axes; axis--;) {
+        if (!(set >> axis & 1)) continue;
+        const gk_values *values = &lanes->values[axis];
+        uint64_t index = first / repeat % values->count, left = repeat - first % repeat;
+        for (double *out = rows + axis * pitch, *end = out + count; out < end; left = repeat) {
+            double value = gk_value_at(values, index);
+            for (; left && out < end; left--) *out++ = value;
+            if (++index == values->count) index = 0;
+        }
+        if (!lanes->in_rows) repeat *= values->count;
+    }
+}
+
+static void evaluate(gk_task *task, const gk_routine *routine, double *cells, size_t count, size_t pitch)
+{
+    for (size_t first = 0; first < count; first += GK_CPU_WIDTH) {
+        gk_arena mark = task->arena;
+        gk_strip strip = {(uint32_t)first, (uint32_t)GK_MIN(GK_CPU_WIDTH, count - first), 0};
+        gk_frame frame = {.strips = &strip, .pitch = (uint32_t)pitch, .strip_count = 1, .end = 1, .chunk = 1};
+        frame.cells = cells;
+        gk_cpu_unit(task, routine, &frame, 0);
+        gk_arena_rewind(&task->arena, mark);
+    }
+}
+
+/* Saves the requirements, and then the checks if asked, in the cells after the axes. listed[i] becomes the
+ * root in the i-th of those cells, and *used the axes that they read. */
+static gk_routine compile_roots(gk_task *task, gk_lanes *lanes, bool checks, uint32_t *listed,
+                                uint32_t *count, uint64_t *used)
+{
+    const gk_unit *unit = lanes->unit;
+    gk_node *roots = GK_NEW(task, gk_node, unit->roots.count);
+    for (size_t i = 0; i < unit->roots.count; i++) roots[i].op = GK_OP_END;
+    *count = 0;
+    for (gk_root_kind kind = GK_ROOT_REQUIRE; kind <= (checks ? GK_ROOT_CHECK : GK_ROOT_REQUIRE); kind++)
+        for (uint32_t i = 0; i < unit->roots.count; i++) {
+            if (unit->roots.at[i].kind != kind) continue;
+            roots[i] = (gk_node){.op = GK_OP_SAVE, .index = lanes->axes + *count};
+            listed[(*count)++] = i;
+        }
+    if (!*count) return (gk_routine){0};
+    gk_graph *graph =
+        gk_bind(task, unit, &(gk_bindings){.optimize = true, .params = lanes->bound, .roots = roots});
+    GK_EACH_NODE (v, graph)
+        if (gk_at(graph, v)->op == GK_OP_CELL) *used |= UINT64_C(1) << gk_at(graph, v)->index;
+    gk_order order = gk_schedule(graph);
+    return gk_encode(&order, NULL);
+}
+
+static bool is_wanted(const gk_lanes *lanes, const double *cells, size_t pitch, size_t lane)
+{
+    for (uint32_t i = 0; i < lanes->tests; i++)
+        if (cells[(lanes->axes + i) * pitch + lane] == 0) return false;
+    return true;
+}
+
+static void enforce(gk_task *task, const gk_lanes *lanes, const gk_root *check, uint64_t used,
+                    const double *cells, size_t pitch, double got)
+{
+    gk_text where = {0};
+    gk_print(task, &where, "%s", "");
+    for (uint32_t axis = 0; axis < lanes->axes; axis++)
+        if (used >> axis & 1)
+            gk_print(task, &where, "%s%s = %s", where.count ? ", " : "",
+                     lanes->unit->params.at[lanes->param[axis]].name, gk_digits(task, cells[axis * pitch]));
+    gk_enforce(task, &lanes->unit->source, check, got, where.at);
+}
+
+static void find_axes(gk_task *task, const gk_values *values, gk_lanes *lanes)
+{
+    const gk_unit *unit = lanes->unit;
+    double total = 1;
+    lanes->bound = GK_NEW(task, gk_node, unit->params.count);
+    for (uint32_t i = 0; i < unit->params.count; i++) {
+        lanes->bound[i] = (gk_node){.op = GK_OP_CONST, .number = gk_value_at(&values[i], 0)};
+        if (values[i].count == 1) continue;
+        lanes->bound[i] = (gk_node){.op = GK_OP_CELL, .index = lanes->axes};
+        lanes->param[lanes->axes] = i;
+        lanes->values[lanes->axes] = values[i];
+        lanes->value_counts[lanes->axes++] = values[i].count;
+        total *= lanes->in_rows ? 1 : (double)values[i].count;
+    }
+    if (total > MAX_LANES)
+        gk_fail(task, GK_FAULT_INPUT, "%s: error: the parameters make %.3g lanes, and the limit is %.0e",
+                unit->source.name, total, MAX_LANES);
+}
+
+void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_values *values, bool in_rows,
+               gk_lanes *lanes)
+{
+    *lanes = (gk_lanes){.unit = unit, .in_rows = in_rows, .reach = GK_NEW(task, uint32_t, unit->roots.count)};
+    find_axes(task, values, lanes);
+    uint32_t *listed = GK_NEW(task, uint32_t, unit->roots.count), count;
+    uint64_t used = 0, passed = 0;
+    lanes->test = compile_roots(task, lanes, false, listed, &lanes->tests, &used);
+    gk_routine all = compile_roots(task, lanes, true, listed, &count, &used);
+
+    /* Axes that nothing tests need not be walked. */
+    uint64_t total = points(lanes, used);
+    size_t pitch = GK_MIN(total, count < GK_CPU_WIDTH ? BATCH : GK_CPU_WIDTH);
+    double *cells = GK_NEW(task, double, (lanes->axes + count) * pitch);
+    for (uint64_t first = 0; first < total; first += pitch) {
+        size_t batch = GK_MIN(pitch, total - first);
+        if (first) gk_report_progress(task, ctx, NAN);
+        lay_out(lanes, used, first, batch, cells, pitch);
+        if (count) evaluate(task, &all, cells, batch, pitch);
+        for (size_t lane = 0; lane < batch; lane++) {
+            if (!is_wanted(lanes, cells, pitch, lane)) continue;
+            passed++;
+            for (uint32_t i = lanes->tests; i < count; i++) {
+                const gk_root *check = &unit->roots.at[listed[i]];
+                double got = cells[(lanes->axes + i) * pitch + lane];
+                if (!gk_check_holds(check, got)) enforce(task, lanes, check, used, cells + lane, pitch, got);
+                if (got > lanes->reach[listed[i]]) lanes->reach[listed[i]] = (uint32_t)got;
+            }
+        }
+    }
+    if (!passed)
+        gk_fail_at(task, &unit->source, unit->roots.at[listed[0]].span,
+                   "no lane meets the program's requirements");
+    lanes->count = passed * (points(lanes, UINT64_MAX) / total);
+}
+
+static gk_values column_values(gk_task *task, gk_column column, size_t rows)
+{
+    double *list = GK_NEW(task, double, rows);
+    for (size_t row = 0; row < rows; row++)
+        list[row] = column.dtype == GK_F32   ? ((const float *)column.values)[row]
+                    : column.dtype == GK_F64 ? ((const double *)column.values)[row]
+                                             : (double)((const int64_t *)column.values)[row];
+    return (gk_values){.count = rows, .list = list};
+}
+
+/* A file of results will do: its other columns are passed over. */
+static void read_rows(gk_task *task, const gk_job *job, gk_values *values)
+{
+    const gk_table *table = job->lanes;
+    const gk_names *params = &job->program->names[GK_PARAMS];
+    uint64_t given = 0;
+    if (!table->rows)
+        gk_fail(task, GK_FAULT_INPUT, "%s: error: there are no rows, so there are no lanes", table->name);
+    for (const gk_column *column = table->columns; column < table->columns + table->width; column++) {
+        int index = gk_name_index(params, column->name);
+        for (size_t i = 0; index < 0 && i < params->count; i++)
+            if (!strcasecmp(params->at[i], column->name)) index = (int)i;
+        if (index < 0 && gk_name_index(&job->program->names[GK_RESULTS], column->name) < 0 &&
+            strcmp(column->name, "symbol") != 0)
+            gk_fail(task, GK_FAULT_INPUT, "%s:1: error: the program has no parameter '%.100s'%s", table->name,
+                    column->name, gk_name_hint(task, params, column->name));
+        if (index < 0) continue;
+        values[index] = column_values(task, *column, table->rows);
+        given |= UINT64_C(1) << index;
+    }
+    for (size_t i = 0; i < params->count; i++)
+        if (!(given >> i & 1) && (values[i].count > 1 || !given))
+            gk_fail(task, GK_FAULT_INPUT,
+                    "%s:1: error: there is no column of numbers for the parameter '%s'; add one, or give it "
+                    "one value with -p",
+                    table->name, params->at[i]);
+}
+
+void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *lanes)
+{
+    gk_values values[GK_MAX_PARAMS];
+    memcpy(values, job->values, sizeof values);
+    if (job->lanes) read_rows(task, job, values);
+    if (job->program->lines.count)
+        *lanes = (gk_lanes){.count = job->program->lines.count};
+    else
+        gk_survey(task, job->program->ctx, job->program->unit, values, job->lanes != NULL, lanes);
+}
+
+void gk_take_lanes(gk_task *task, gk_context *ctx, gk_lanes *lanes, size_t count, double *params)
+{
+    if (!lanes->tests) {
+        if (params) lay_out(lanes, UINT64_MAX, lanes->cursor, count, params, count);
+        lanes->cursor += count;
+        return;
+    }
+    gk_arena mark = task->arena;
+    uint64_t total = points(lanes, UINT64_MAX);
+    size_t pitch = GK_MIN(total, BATCH);
+    double *cells = GK_NEW(task, double, (lanes->axes + lanes->tests) * pitch);
+    for (size_t taken = 0, round = 1; taken < count; round++) {
+        size_t batch = GK_MIN(pitch, total - lanes->cursor), tried = 0;
+        if (round % POLL == 0) gk_report_progress(task, ctx, NAN);
+        lay_out(lanes, UINT64_MAX, lanes->cursor, batch, cells, pitch);
+        evaluate(task, &lanes->test, cells, batch, pitch);
+        for (; tried < batch && taken < count; tried++) {
+            if (!is_wanted(lanes, cells, pitch, tried)) continue;
+            for (uint32_t axis = 0; params && axis < lanes->axes; axis++)
+                params[axis * count + taken] = cells[axis * pitch + tried];
+            taken++;
+        }
+        lanes->cursor += tried;
+    }
+    gk_arena_rewind(&task->arena, mark);
+}
+
+void gk_seek_lane(gk_task *task, gk_context *ctx, gk_lanes *lanes, uint64_t lane)
+{
+    lanes->cursor = 0;
+    gk_take_lanes(task, ctx, lanes, lane, NULL);
+}

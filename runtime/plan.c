@@ -1,0 +1,167 @@
+/* Runs the compiler's passes for a batch: once for its stages, and again for each variant of the last. */
+#include "run.h"
+
+#include <string.h>
+
+enum { MIN_GROUP = 16 /* lanes that repay a variant of their own */, MAX_GROUPS = 1 << 16 };
+
+static gk_routine compile_part(const gk_batch *batch, const gk_plan *plan, const gk_graph *graph,
+                               bool is_step)
+{
+    gk_order order = gk_schedule(graph);
+    gk_routine routine = gk_encode(&order, plan->reach);
+    if (is_step && batch->mode == GK_JIT) routine.cuda = gk_print_cuda(plan, &order, &routine);
+    return routine;
+}
+
+/* The three routines lie end to end in `keep`: equal bytes there mean equal variants. */
+static gk_variant compile_stage(gk_arena *keep, const gk_batch *batch, const gk_plan *plan, gk_stage stage)
+{
+    gk_task *task = stage.graph->task;
+    gk_parts parts = {.cells = stage.sweep.length_cell + 1};
+    if (!stage.is_window) parts = gk_split(plan, stage.graph);
+    gk_variant variant = {.cells = parts.cells, .rows = parts.rows};
+    size_t length = 0;
+    for (int i = 0; i < GK_PARTS; i++) {
+        if (stage.is_window) parts.part[i] = i == GK_SETUP ? stage.graph : gk_graph_new(task, GK_VERBATIM, 0);
+        variant.part[i] = compile_part(batch, plan, parts.part[i], i == GK_STEP);
+        gk_verify(task, &variant.part[i], parts.cells, parts.rows, plan->series.count);
+        length += variant.part[i].count;
+    }
+    gk_insn *code = gk_alloc_in(task, keep, length, sizeof *code);
+    for (gk_routine *routine = variant.part; routine < variant.part + GK_PARTS; code += routine++->count) {
+        routine->code = memcpy(code, routine->code, routine->count * sizeof *code);
+        if (routine->cuda)
+            routine->cuda = gk_copy_in(task, keep, routine->cuda, strlen(routine->cuda) + 1, 1);
+    }
+    GK_EACH_NODE (v, stage.graph)
+        variant.wide_results |=
+            gk_at(stage.graph, v)->op == GK_OP_SAVE && gk_at(stage.graph, v)->type == GK_WIDE;
+    return variant;
+}
+
+static gk_graph *bind(gk_task *task, const gk_batch *batch, const gk_lanes *lanes)
+{
+    const gk_job *job = batch->run->job;
+    const gk_unit *unit = lanes->unit;
+    gk_bindings bindings = {job->precision < 0 ? unit->f32 : job->precision == GK_NARROW,
+                            job->optimize,
+                            batch->settings,
+                            lanes->bound,
+                            gk_route_inputs(task, batch->table, unit),
+                            gk_route_outputs(task, batch->outputs, unit, &batch->plan)};
+    return gk_bind(task, unit, &bindings);
+}
+
+static void start_plan(gk_batch *batch)
+{
+    gk_task *task = batch->run->task;
+    const gk_table *table = batch->table;
+    const gk_lanes *lanes = batch->lanes;
+    const gk_outputs *outputs = batch->outputs;
+    gk_plan *plan = &batch->plan;
+    *plan = (gk_plan){.params = lanes->axes,
+                      .results = (uint32_t)outputs->results.count + outputs->tally,
+                      .value_counts = lanes->value_counts,
+                      .lanes = (double)batch->count,
+                      .crowd = gk_crowd(batch->mode, batch->run->threads),
+                      .reach = lanes->reach};
+    plan->columns =
+        (uint32_t)(table ? table->width + GK_CALENDAR_FIELDS : batch->run->job->program->unit->inputs.count);
+    for (size_t i = 0; i < plan->columns; i++) {
+        bool narrow = table && (i >= table->width || table->columns[i].dtype == GK_F32);
+        GK_PUSH(task, plan->series) = (gk_shape){narrow ? GK_NARROW : GK_WIDE, GK_ONE_SETTING, 0, 1};
+    }
+    for (size_t i = 0; i < outputs->outs.count + outputs->trades; i++)
+        GK_PUSH(task, plan->series) = (gk_shape){GK_WIDE, GK_EVERY_LANE, 0, 1};
+    /* The lanes of a population differ though no parameter does. */
+    GK_PUSH(task, plan->spaces) = !lanes->unit ? 1 : lanes->axes ? UINT64_MAX >> (64 - lanes->axes) : 0;
+    GK_PUSH(task, plan->spaces) = 0;
+}
+
+void gk_plan_batch(gk_batch *batch)
+{
+    gk_task *task = batch->run->task;
+    const gk_lanes *lanes = batch->lanes;
+    gk_plan *plan = &batch->plan;
+    start_plan(batch);
+    if (!lanes->unit) { /* a population's lines are compiled tile by tile */
+        GK_PUSH(task, plan->stages) = (gk_stage){0};
+        batch->stages = GK_NEW(task, gk_variant, 1);
+        return;
+    }
+    gk_graph *graph = batch->graph = bind(task, batch, lanes);
+    GK_EACH_NODE (v, graph)
+        if (gk_at(graph, v)->op == GK_OP_STORE)
+            plan->series.at[gk_at(graph, v)->index].type = gk_at(graph, v)->type;
+    if (batch->run->job->optimize)
+        gk_share(plan, graph);
+    else
+        GK_PUSH(task, plan->stages) = (gk_stage){.graph = graph};
+    batch->stages = GK_NEW(task, gk_variant, plan->stages.count);
+    for (size_t i = 0; i < plan->stages.count; i++)
+        batch->stages[i] = compile_stage(&task->arena, batch, plan, plan->stages.at[i]);
+
+    uint64_t axes = 0;
+    for (uint32_t axis = 0; axis < lanes->axes; axis++)
+        axes |= (lanes->unit->index_params >> lanes->param[axis] & 1) << axis;
+    double groups = gk_count_settings(plan, axes);
+    batch->group_by =
+        batch->run->job->optimize && groups <= MAX_GROUPS && MIN_GROUP * groups <= plan->lanes ? axes : 0;
+}
+
+gk_variant gk_compile_variant(gk_task *task, gk_arena *keep, const gk_batch *batch, const double *params)
+{
+    gk_stage stage = batch->plan.stages.at[batch->plan.stages.count - 1];
+    stage.graph = gk_fix(task, stage.graph, batch->group_by, params);
+    return compile_stage(keep, batch, &batch->plan, stage);
+}
+
+typedef struct {
+    gk_arena *keep;
+    const gk_batch *batch;
+    const gk_source *source;
+    gk_variant variant;
+} line_job;
+
+static void compile_line(gk_task *task, void *arg)
+{
+    line_job *job = arg;
+    const gk_unit *unit = gk_lower(task, job->batch->run->ctx->prelude, job->source);
+    gk_values values[GK_MAX_PARAMS];
+    for (size_t i = 0; i < unit->params.count; i++)
+        if ((values[i] = unit->params.at[i].values).count > 1)
+            gk_fail_at(task, job->source, (gk_span){0},
+                       "a line of a population is one lane, so '%s' can have only one value",
+                       unit->params.at[i].name);
+    gk_lanes lanes;
+    gk_survey(task, NULL, unit, values, false, &lanes);
+    gk_plan plan = job->batch->plan;
+    plan.reach = lanes.reach;
+    gk_graph *graph = bind(task, job->batch, &lanes);
+    GK_EACH_NODE (v, graph) /* lines may differ in precision, but they fill the same series */
+        if (gk_at(graph, v)->op == GK_OP_STORE) gk_at(graph, v)->type = GK_WIDE;
+    job->variant = compile_stage(job->keep, job->batch, &plan, (gk_stage){.graph = graph});
+}
+
+gk_variant gk_compile_line(gk_task *task, gk_arena *keep, const gk_batch *batch, size_t line)
+{
+    const gk_plan *plan = &batch->plan;
+    line_job job = {.keep = keep, .batch = batch, .source = &batch->run->job->program->lines.at[line]};
+    gk_fault fault = gk_try(task, compile_line, &job);
+    if (!fault) return job.variant;
+    if (fault != GK_FAULT_INPUT) gk_fail(task, fault, "%s", task->message);
+
+    gk_graph *graph = gk_graph_new(task, GK_VERBATIM, 0);
+    gk_value nan = gk_const(graph, NAN);
+    for (uint32_t i = 0; i < plan->results; i++)
+        gk_append(graph, (gk_node){.op = GK_OP_SAVE, .type = GK_NARROW, .index = i, .arg = {nan}});
+    for (size_t i = plan->columns; i < plan->series.count; i++)
+        gk_append(graph, (gk_node){.op = GK_OP_STORE, .index = i, .arg = {nan}});
+    gk_variant blank = compile_stage(keep, batch, plan, (gk_stage){.graph = graph});
+    const char *message = task->message;
+    if (strncmp(message, job.source->name, strlen(job.source->name)) != 0) /* a limit, which names no place */
+        message = gk_point_at(task, job.source, (gk_span){0}, "error", message);
+    blank.error = gk_copy_in(task, keep, message, strlen(message) + 1, 1);
+    return blank;
+}

@@ -1,0 +1,40 @@
+/* What stands behind a gk_program and a gk_job. */
+#ifndef GK_PROGRAM_H
+#define GK_PROGRAM_H
+
+#include "engine.h"
+#include "table.h"
+
+typedef GK_LIST(const char *) gk_names;
+
+struct gk_program {
+    atomic_int users;
+    gk_context *ctx;
+    gk_arena arena;
+    const gk_unit *unit;      /* of a population, its first sound line */
+    GK_LIST(gk_source) lines; /* of a population */
+    gk_names names[GK_RESULTS + 1];
+    size_t metrics; /* how many of the results are the account's */
+};
+
+struct gk_job {
+    gk_program *program;
+    gk_arena arena;
+    gk_values values[GK_MAX_PARAMS];
+    gk_table *lanes;
+    double settings[GK_SETTING_COUNT];
+    /* Whole numbers and choices; -1 is "as the program has it". */
+    int64_t mode, precision, threads, device, top, shard, shards;
+    int64_t series, equity, trades, tile_lanes, tile_bars, optimize;
+    int64_t from, to; /* on the data's own clock; `to` is past the end */
+    const char *by, *metrics;
+    void (*open_engine)(gk_engine *engine); /* tests put a host build of a GPU mode here */
+};
+
+/* The place of `name` among the names, or -1. */
+int gk_name_index(const gk_names *names, const char *name);
+
+/* "; did you mean ...", or else a list of the names. */
+const char *gk_name_hint(gk_task *task, const gk_names *names, const char *wanted);
+
+#endif

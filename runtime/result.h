@@ -1,0 +1,58 @@
+/* Keeps what tiles give, and makes a gk_result of it. */
+#ifndef GK_RESULT_H
+#define GK_RESULT_H
+
+#include "run.h"
+
+/* The series of consecutive rows, all of one symbol. */
+typedef struct {
+    size_t first_row, rows, first_bar, bars;
+    gk_column *outs; /* each [row][bar] */
+} gk_segment;
+
+typedef struct {
+    size_t row, order;
+    int32_t exit_bar;
+    double field[GK_TRADE_FIELDS];
+} gk_trade;
+
+struct gk_result {
+    gk_table *lanes, *trades; /* the result's memory is in the arena of the first */
+    size_t keys, outs;
+    double figures[GK_FIGURES];
+    gk_mode mode;
+    const char *device;
+    gk_segment *segments;
+    size_t segment_count;
+
+    /* While the run lasts. A row's columns are its lane's number, symbol and line, its parameters, its
+     * results. */
+    size_t rows, room, params, results;
+    int64_t *number, *symbol, *line;
+    double **columns;
+    bool *wide;   /* of each result */
+    int ranked;   /* the result that rows are ranked by, or -1 */
+    double sign;  /* -1 where the smallest is best */
+    size_t *heap; /* of rows, with the worst first */
+    gk_trade *trade_list;
+    size_t trade_count, trade_room;
+};
+
+void gk_start_result(gk_runner *run, const gk_outputs *outputs, uint64_t lanes);
+void gk_start_series(gk_batch *batch);
+
+/* `frame` is the last stage's. */
+void gk_keep_results(const gk_tile *tile, gk_frame frame);
+
+/* `series` is the plan's, on the host, for bars begin..end-1. */
+void gk_keep_series(const gk_tile *tile, const gk_series *series, int32_t begin, int32_t end);
+
+/* Puts ranked rows in their order. */
+void gk_sort_rows(gk_runner *run);
+void gk_finish_result(gk_runner *run, const gk_outputs *outputs);
+void gk_finish_trades(gk_runner *run);
+
+/* Memory that lasts as long as the result. `what` names it, if there is not enough. */
+void *gk_result_alloc(gk_runner *run, double count, size_t size, const char *what);
+
+#endif

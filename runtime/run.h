@@ -1,0 +1,134 @@
+/* Shared by the files that carry out gk_run:
+ *
+ *   run.c      takes the symbols in turn, and cuts their lanes into tiles
+ *   inputs.c   matches the program's columns and the account's settings to one symbol's data
+ *   outputs.c  decides which results and series are computed
+ *   plan.c     compiles the program's stages for that
+ *   choose.c   picks a mode
+ *   size.c     sizes the tiles
+ *   arrange.c  orders a tile's lanes, and finds their settings and their variants of the program
+ *   tile.c     runs one tile of lanes over the bars
+ *   result.c   keeps what the tiles give */
+#ifndef GK_RUN_H
+#define GK_RUN_H
+
+#include "lanes.h"
+
+/* What a pass over the lanes is to compute. Cells and series are numbered in this order. */
+typedef struct {
+    gk_names results; /* the first `metrics` are the account's */
+    size_t metrics;
+    bool tally; /* one more cell */
+    gk_names outs;
+    bool equity;   /* the last of the outs is the account's */
+    size_t trades; /* this many more series */
+} gk_outputs;
+
+/* A stage, compiled. */
+typedef struct {
+    gk_routine part[GK_PARTS];
+    uint32_t cells, rows;
+    const char *error; /* of a population's line, which then gives NaN */
+    bool wide_results;
+} gk_variant;
+
+typedef struct {
+    gk_task *task;
+    gk_context *ctx;
+    const gk_job *job;
+    gk_table *const *data;
+    size_t symbols, threads;
+    gk_engine engine; /* has no calls until one is chosen */
+    gk_result *result;
+    bool quiet; /* in the second pass, for the series of the best lanes: the first gave results and notices */
+    double lane_bars_done, lane_bars; /* for the progress callback */
+    double unplaced;                  /* orders */
+} gk_runner;
+
+/* Consecutive lanes of one symbol, and the code that they run. */
+typedef struct {
+    gk_runner *run;
+    gk_mode mode;
+    const gk_outputs *outputs;
+    gk_lanes *lanes;
+    uint64_t first_lane, count;
+    const int64_t *lines;     /* of a population, as indices from first_lane on; NULL for all in order */
+    size_t symbol, first_row; /* in the result, of the first lane */
+
+    const gk_table *table;   /* NULL when there is no data */
+    int32_t first_bar, bars; /* bars before the first only warm up */
+    double settings[GK_SETTING_COUNT];
+    gk_graph *graph;
+    gk_plan plan;
+    gk_variant *stages;
+    uint64_t group_by; /* the axes for which the last stage is compiled anew */
+} gk_batch;
+
+/* The distinct settings of a space within a tile. */
+typedef struct {
+    uint32_t count;
+    uint32_t *of_lane; /* in the grid's order; NULL where each lane is its own setting */
+    uint32_t *lane;    /* one that has each setting; NULL for the same reason */
+} gk_space;
+
+typedef struct {
+    gk_batch *batch;
+    uint64_t first; /* among the batch's lanes */
+    uint32_t count;
+    const double *params; /* [axis][count], in the grid's order */
+    gk_space *spaces;     /* the `lane` of GK_EVERY_LANE is the order in which the lanes run */
+    gk_variant *variants; /* of the last stage, and the lanes that run each */
+    gk_strip *groups;
+    size_t variant_count;
+    const char **errors; /* of a population: for each lane, NULL or why its line is faulty */
+} gk_tile;
+
+static inline uint32_t gk_grid_lane(const gk_space *space, uint32_t setting)
+{
+    return space->lane ? space->lane[setting] : setting;
+}
+
+static inline size_t gk_type_size(gk_type type)
+{
+    return type == GK_NARROW ? sizeof(float) : sizeof(double);
+}
+
+/* Adds the seconds since *since to a figure, and starts the clock again. */
+void gk_charge(gk_runner *run, gk_figure figure, double *since);
+
+/* ---- outputs.c ---- */
+
+/* `ranked` is set to the result that --by names, or -1, and `sign` to -1 if the smallest is best. */
+gk_outputs gk_choose_outputs(gk_task *task, const gk_job *job, int *ranked, double *sign);
+gk_node *gk_route_outputs(gk_task *task, const gk_outputs *outputs, const gk_unit *unit, const gk_plan *plan);
+
+/* ---- inputs.c ---- */
+
+void gk_read_settings(gk_batch *batch);
+uint32_t *gk_route_inputs(gk_task *task, const gk_table *table, const gk_unit *unit);
+gk_series gk_input_series(gk_batch *batch, uint32_t column);
+
+/* ---- plan.c ---- */
+
+void gk_plan_batch(gk_batch *batch);
+gk_variant gk_compile_variant(gk_task *task, gk_arena *keep, const gk_batch *batch, const double *params);
+gk_variant gk_compile_line(gk_task *task, gk_arena *keep, const gk_batch *batch, size_t line);
+
+/* ---- arrange.c, tile.c, emit.c ---- */
+
+void gk_arrange(gk_tile *tile);
+void gk_run_tile(gk_tile *tile);
+const char *gk_print_stage(const gk_batch *batch, const char *stage);
+
+/* ---- size.c, choose.c ---- */
+
+size_t gk_tile_lanes(const gk_batch *batch);
+int32_t gk_tile_bars(const gk_tile *tile);
+
+/* Estimates each mode's time for `repeats` batches like this one, and opens the job's mode or the best. */
+void gk_choose_engine(gk_batch *batch, double repeats);
+
+/* Lets later estimates know that the cache holds this batch's code. */
+void gk_remember_compiled(const gk_batch *batch);
+
+#endif

@@ -1,0 +1,185 @@
+/* The series and the trades of a result. Engines write a row per bar; a result holds a lane's bars together.
+ */
+#include "result.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CLOSED, SIDE, UNITS, ENTRY_BAR, ENTRY_PRICE, EXIT_PRICE, FEES, PROFIT, REASON }; /* a trade's fields */
+
+void gk_start_series(gk_batch *batch)
+{
+    gk_runner *run = batch->run;
+    gk_result *r = run->result;
+    const gk_names *names = &batch->outputs->outs;
+    if (!names->count) return;
+    gk_segment *segment = &r->segments[r->segment_count++];
+    *segment = (gk_segment){batch->first_row, batch->count, (size_t)batch->first_bar,
+                            (size_t)(batch->bars - batch->first_bar),
+                            gk_result_alloc(run, (double)names->count, sizeof(gk_column), NULL)};
+    for (size_t i = 0; i < names->count; i++) {
+        gk_type type = batch->plan.series.at[batch->plan.columns + i].type;
+        segment->outs[i] =
+            (gk_column){gk_copy_in(run->task, &r->lanes->arena, names->at[i], strlen(names->at[i]) + 1, 1),
+                        type == GK_NARROW ? GK_F32 : GK_F64,
+                        gk_result_alloc(run, (double)segment->rows * (double)segment->bars,
+                                        gk_type_size(type), "the series")};
+    }
+}
+
+/* Rows begin..end-1 of a series, on the host: in `to`, or in new memory if that is NULL. */
+static void *fetch(gk_engine *engine, gk_series series, int32_t begin, int32_t end, void *to)
+{
+    size_t row = series.pitch * gk_type_size(series.type), bytes = (size_t)(end - begin) * row;
+    if (!to) to = GK_NEW(engine->task, char, bytes);
+    engine->call.copy(engine, to, (const char *)series.values + (size_t)(begin - series.first) * row, bytes,
+                      GK_FROM_ENGINE);
+    return to;
+}
+
+static void keep_out(const gk_tile *tile, const gk_segment *segment, size_t out, gk_series series,
+                     int32_t begin, int32_t end)
+{
+    enum { BLOCK = 64 /* bars that are turned at a time, so that their rows stay in the cache */ };
+    gk_engine *engine = &tile->batch->run->engine;
+    size_t size = gk_type_size(series.type), bars = (size_t)(end - begin);
+    char *corner = (char *)segment->outs[out].values +
+                   (tile->first * segment->bars + (size_t)begin - segment->first_bar) * size;
+    const void *rows = fetch(engine, series, begin, end, series.pitch == 1 ? corner : NULL);
+    for (size_t first = 0; series.pitch > 1 && first < bars; first += BLOCK)
+        for (uint32_t lane = 0; lane < tile->count; lane++) {
+            void *to = corner + gk_grid_lane(&tile->spaces[GK_EVERY_LANE], lane) * segment->bars * size;
+            for (size_t bar = first; bar < GK_MIN(first + BLOCK, bars); bar++) {
+                if (series.type == GK_NARROW)
+                    ((float *)to)[bar] = ((const float *)rows)[bar * series.pitch + lane];
+                else
+                    ((double *)to)[bar] = ((const double *)rows)[bar * series.pitch + lane];
+            }
+        }
+}
+
+static gk_trade *new_trade(gk_runner *run)
+{
+    gk_result *r = run->result;
+    if (r->trade_count == r->trade_room) {
+        r->trade_room = 2 * r->trade_room + 64;
+        gk_trade *wider = gk_result_alloc(run, (double)r->trade_room, sizeof *wider, "the trades");
+        if (r->trade_count) memcpy(wider, r->trade_list, r->trade_count * sizeof *wider);
+        r->trade_list = wider;
+    }
+    return &r->trade_list[r->trade_count++];
+}
+
+/* One place in the account that closes trades. Its series are f64. */
+static void keep_trades(const gk_tile *tile, const gk_series *series, int32_t begin, int32_t end)
+{
+    gk_runner *run = tile->batch->run;
+    const double *fields[GK_TRADE_FIELDS] = {fetch(&run->engine, series[CLOSED], begin, end, NULL)};
+    for (int32_t bar = begin; bar < end; bar++)
+        for (uint32_t lane = 0; lane < tile->count; lane++) {
+            size_t at = (size_t)(bar - begin) * series->pitch + lane;
+            if (fields[CLOSED][at] != 1) continue;
+            gk_trade *trade = new_trade(run);
+            trade->row =
+                tile->batch->first_row + tile->first + gk_grid_lane(&tile->spaces[GK_EVERY_LANE], lane);
+            trade->order = run->result->trade_count;
+            trade->exit_bar = bar;
+            for (int i = SIDE; i < GK_TRADE_FIELDS; i++) {
+                if (!fields[i]) fields[i] = fetch(&run->engine, series[i], begin, end, NULL);
+                trade->field[i] = fields[i][at];
+            }
+        }
+}
+
+void gk_keep_series(const gk_tile *tile, const gk_series *series, int32_t begin, int32_t end)
+{
+    const gk_batch *batch = tile->batch;
+    const gk_result *r = batch->run->result;
+    gk_arena *arena = &batch->run->task->arena, mark = *arena;
+    size_t outs = batch->outputs->outs.count;
+    begin = GK_MAX(begin, batch->first_bar);
+    series += batch->plan.columns;
+    for (size_t i = 0; begin < end && i < outs + batch->outputs->trades;
+         i += i < outs ? 1 : GK_TRADE_FIELDS) {
+        if (i < outs)
+            keep_out(tile, &r->segments[r->segment_count - 1], i, series[i], begin, end);
+        else
+            keep_trades(tile, series + i, begin, end);
+        gk_arena_rewind(arena, mark);
+    }
+}
+
+static int by_lane_and_time(const void *left, const void *right)
+{
+    const gk_trade *a = left, *b = right;
+    if (a->row != b->row) return a->row < b->row ? -1 : 1;
+    if (a->exit_bar != b->exit_bar) return a->exit_bar < b->exit_bar ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+void gk_finish_trades(gk_runner *run)
+{
+    enum { ROW = -1, EXIT_BAR = -2 };
+    static const struct {
+        const char *name;
+        gk_dtype dtype;
+        int field;
+    } columns[] = {{"row", GK_I64, ROW},
+                   {"entry_bar", GK_I64, ENTRY_BAR},
+                   {"exit_bar", GK_I64, EXIT_BAR},
+                   {"side", GK_I64, SIDE},
+                   {"reason", GK_I64, REASON},
+                   {"units", GK_F64, UNITS},
+                   {"entry_price", GK_F64, ENTRY_PRICE},
+                   {"exit_price", GK_F64, EXIT_PRICE},
+                   {"fees", GK_F64, FEES},
+                   {"profit", GK_F64, PROFIT}};
+    gk_result *r = run->result;
+    if (r->trade_count) qsort(r->trade_list, r->trade_count, sizeof *r->trade_list, by_lane_and_time);
+    gk_table_start(run->task, run->ctx, "trades", r->trade_count, &r->trades);
+    for (size_t c = 0; c < GK_COUNT(columns); c++) {
+        void *values = gk_result_alloc(run, (double)r->trade_count, sizeof(double), NULL);
+        for (size_t i = 0; i < r->trade_count; i++) {
+            const gk_trade *trade = &r->trade_list[i];
+            double value = columns[c].field == ROW        ? (double)trade->row
+                           : columns[c].field == EXIT_BAR ? trade->exit_bar
+                                                          : trade->field[columns[c].field];
+            if (columns[c].dtype == GK_I64)
+                ((int64_t *)values)[i] = (int64_t)value;
+            else
+                ((double *)values)[i] = value;
+        }
+        gk_table_append(run->task, r->trades, columns[c].name, columns[c].dtype, values);
+    }
+}
+
+gk_column gk_result_series(const gk_result *result, size_t row, size_t index, size_t *first, size_t *bars)
+{
+    *first = *bars = 0;
+    if (row >= result->rows || index >= result->outs) return (gk_column){0};
+    size_t low = 0;
+    for (size_t high = result->segment_count; high - low > 1;) {
+        size_t middle = (low + high) / 2;
+        *(result->segments[middle].first_row <= row ? &low : &high) = middle;
+    }
+    const gk_segment *segment = &result->segments[low];
+    gk_column column = segment->outs[index];
+    *first = segment->first_bar;
+    *bars = segment->bars;
+    column.values =
+        (const char *)column.values + (row - segment->first_row) * segment->bars *
+                                          (column.dtype == GK_F32 ? sizeof(float) : sizeof(double));
+    return column;
+}
+
+const gk_table *gk_result_trades(const gk_result *result)
+{
+    return result->trades;
+}
+
+/* In the order of the numbers in account.gk. */
+const char *gk_reason(int64_t reason)
+{
+    static const char *const names[] = {"order", "stop-loss", "trailing-stop", "take-profit", "ruin"};
+    return reason >= 0 && reason < (int64_t)GK_COUNT(names) ? names[reason] : "unknown";
+}

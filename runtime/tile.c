@@ -1,0 +1,210 @@
+/* Runs one tile of lanes over all the bars, a stretch at a time. Cells and lane memory carry the state from
+ * one stretch to the next, and each shared series keeps as many old rows as its readers look back. */
+#include "result.h"
+
+#include <string.h>
+
+typedef struct {
+    gk_frame frame;
+    gk_work work[GK_PARTS];
+    gk_strip everyone;
+} placed_stage;
+
+typedef struct {
+    gk_tile *tile;
+    gk_runner *run;
+    gk_engine *engine;
+    const gk_plan *plan;
+    int32_t stretch;
+    gk_series *series, *engine_series;
+    int64_t *planes; /* how far apart each series' planes are */
+    placed_stage *stages;
+    double *row; /* a cell's values on their way to the engine */
+    double since;
+} running;
+
+static uint32_t lead_of(const running *r, size_t series)
+{
+    return (r->plan->series.at[series].lead + 3) / 4 * 4;
+}
+
+static void place_series(running *r)
+{
+    const gk_plan *plan = r->plan;
+    r->series = GK_NEW(r->run->task, gk_series, plan->series.count);
+    r->planes = GK_NEW(r->run->task, int64_t, plan->series.count);
+    r->engine_series = r->engine->call.alloc(r->engine, plan->series.count * sizeof(gk_series));
+    for (size_t i = plan->columns; i < plan->series.count; i++) {
+        const gk_shape *shape = &plan->series.at[i];
+        uint32_t pitch = r->tile->spaces[shape->space].count;
+        if (pitch % 64 == 0) pitch += 16; /* rows a power of two apart would share a few cache sets */
+        r->planes[i] = GK_MIN((int64_t)lead_of(r, i) + r->stretch, r->tile->batch->bars) * pitch;
+        void *values = r->engine->call.alloc(r->engine, (size_t)r->planes[i] * shape->planes *
+                                                            gk_type_size(shape->type));
+        r->series[i] = (gk_series){values, 0, pitch, shape->type};
+    }
+}
+
+/* Gives a stage one of the cells that the host knows: a parameter, or the lanes' settings in a space. */
+static void upload_cell(running *r, size_t stage, uint32_t cell)
+{
+    const gk_tile *tile = r->tile;
+    const gk_plan *plan = r->plan;
+    const gk_space *own = &tile->spaces[plan->stages.at[stage].space];
+    const gk_space *other = cell < plan->params ? NULL : &tile->spaces[cell - gk_setting_cell(plan, 0)];
+    const double *values = other ? NULL : tile->params + (size_t)cell * tile->count;
+    if (other || own->lane) {
+        for (uint32_t i = 0; i < own->count; i++) {
+            uint32_t lane = gk_grid_lane(own, i);
+            r->row[i] = !other ? values[lane] : other == own ? i : other->of_lane ? other->of_lane[lane] : 0;
+        }
+        values = r->row;
+    }
+    const gk_frame *frame = &r->stages[stage].frame;
+    r->engine->call.copy(r->engine, frame->cells + (size_t)cell * frame->pitch, values,
+                         own->count * sizeof *values, GK_TO_ENGINE);
+}
+
+static void note_inputs(const gk_plan *plan, const gk_routine *routine, bool *cells, bool *columns)
+{
+    for (const gk_insn *insn = routine->code; insn < routine->code + routine->count; insn++) {
+        if (insn->op == GK_OP_CELL && insn->index < gk_setting_cell(plan, plan->spaces.count))
+            cells[insn->index] = true;
+        if ((insn->op == GK_OP_COLUMN || insn->op == GK_OP_LOAD) && insn->index < plan->columns)
+            columns[insn->index] = true;
+    }
+}
+
+static void place_stage(running *r, size_t index, bool *columns)
+{
+    gk_task *task = r->run->task;
+    const gk_plan *plan = r->plan;
+    const gk_stage *stage = &plan->stages.at[index];
+    placed_stage *placed = &r->stages[index];
+    bool last = index + 1 == plan->stages.count;
+    const gk_variant *variants = last ? r->tile->variants : &r->tile->batch->stages[index];
+    size_t count = last ? r->tile->variant_count : 1, cells = 0, rows = 0;
+    uint32_t lanes = placed->everyone.count = r->tile->spaces[stage->space].count,
+             known = gk_setting_cell(plan, plan->spaces.count);
+    bool *wanted = GK_NEW(task, bool, known);
+    for (int part = 0; part < GK_PARTS; part++) {
+        gk_routine *routines = GK_NEW(task, gk_routine, count);
+        gk_work *work = &placed->work[part];
+        *work = (gk_work){routines,
+                          last ? r->tile->groups : &placed->everyone,
+                          0,
+                          lanes,
+                          part != GK_STEP,
+                          true,
+                          last && part == GK_STEP,
+                          NULL};
+        for (size_t i = 0; i < count; i++) {
+            routines[i] = variants[i].part[part];
+            note_inputs(plan, &routines[i], wanted, columns);
+            work->parallel &= routines[i].parallel;
+            if (!routines[i].idle) work->count = count;
+            cells = GK_MAX(cells, variants[i].cells);
+            rows = GK_MAX(rows, variants[i].rows);
+        }
+    }
+    for (int k = 0; stage->is_window && k < 2; k++) {
+        wanted[stage->sweep.input_cell[k]] = true;
+        if (stage->sweep.input[k] < plan->columns) columns[stage->sweep.input[k]] = true;
+    }
+    gk_frame *frame = &placed->frame;
+    *frame = (gk_frame){.series = r->engine_series, .pitch = lanes < 32 ? lanes : (lanes + 31) / 32 * 32};
+    frame->cells = r->engine->call.alloc(r->engine, cells * frame->pitch * sizeof(double));
+    if (rows) frame->memory = r->engine->call.alloc(r->engine, rows * frame->pitch * sizeof(double));
+    if (rows)
+        r->engine->call.fill(r->engine, frame->memory, 0xff, rows * frame->pitch * sizeof(double)); /* NaN */
+    for (uint32_t cell = 0; cell < known; cell++)
+        if (wanted[cell]) upload_cell(r, index, cell);
+}
+
+static void place(running *r)
+{
+    gk_task *task = r->run->task;
+    gk_batch *batch = r->tile->batch;
+    bool *columns = GK_NEW(task, bool, r->plan->columns);
+    r->stages = GK_NEW(task, placed_stage, r->plan->stages.count);
+    r->row = GK_NEW(task, double, r->tile->count);
+    place_series(r);
+    for (size_t i = 0; i < r->plan->stages.count; i++) place_stage(r, i, columns);
+    for (uint32_t i = 0; i < r->plan->columns; i++)
+        if (columns[i]) r->series[i] = gk_input_series(batch, i);
+    r->engine->call.wait(r->engine);
+    gk_charge(r->run, GK_SECONDS_UPLOAD, &r->since);
+
+    GK_LIST(gk_work *) works = {0};
+    for (placed_stage *stage = r->stages; stage < r->stages + r->plan->stages.count; stage++)
+        for (gk_work *work = stage->work; work < stage->work + GK_PARTS; work++)
+            if (work->count) GK_PUSH(task, works) = work;
+    r->engine->call.prepare(r->engine, works.at, works.count);
+    gk_charge(r->run, GK_SECONDS_COMPILE, &r->since);
+}
+
+static void run_part(running *r, int part, int32_t begin, int32_t end)
+{
+    for (size_t i = 0; i < r->plan->stages.count; i++) {
+        const gk_stage *stage = &r->plan->stages.at[i];
+        const gk_work *work = &r->stages[i].work[part];
+        gk_frame frame = r->stages[i].frame;
+        frame.begin = begin;
+        frame.end = end;
+        if (work->count) r->engine->call.launch(r->engine, work, frame);
+        if (part != GK_STEP || !stage->is_window) continue;
+        gk_sweep sweep = stage->sweep;
+        sweep.lanes = (uint32_t)work->lanes;
+        sweep.plane = r->planes[sweep.output];
+        r->engine->call.sweep(r->engine, &sweep, frame);
+    }
+}
+
+/* Moves the rows that are still needed to the front of each series. */
+static void advance_series(running *r, int32_t begin)
+{
+    for (size_t i = r->plan->columns; i < r->plan->series.count; i++) {
+        gk_series *series = &r->series[i];
+        int32_t first = GK_MAX(begin - (int32_t)lead_of(r, i), 0);
+        size_t row = series->pitch * gk_type_size(series->type), gap = (size_t)(first - series->first) * row;
+        size_t kept = (size_t)(begin - first) * row;
+        char *rows = series->values;
+        for (size_t done = 0; gap && done < kept; done += gap) /* in pieces that do not overlap */
+            r->engine->call.copy(r->engine, rows + done, rows + done + gap, GK_MIN(gap, kept - done),
+                                 GK_WITHIN_ENGINE);
+        series->first = first;
+    }
+    r->engine->call.copy(r->engine, r->engine_series, r->series, r->plan->series.count * sizeof(gk_series),
+                         GK_TO_ENGINE);
+}
+
+void gk_run_tile(gk_tile *tile)
+{
+    gk_batch *batch = tile->batch;
+    gk_runner *run = batch->run;
+    gk_engine *engine = &run->engine;
+    running r = {.tile = tile,
+                 .run = run,
+                 .engine = engine,
+                 .plan = &batch->plan,
+                 .stretch = gk_tile_bars(tile),
+                 .since = gk_now()};
+    place(&r);
+    run_part(&r, GK_SETUP, 0, 1);
+    for (int32_t begin = 0, end; begin < batch->bars; begin = end) {
+        end = batch->bars - begin < r.stretch ? batch->bars : begin + r.stretch;
+        advance_series(&r, begin);
+        run_part(&r, GK_STEP, begin, end);
+        if (end == batch->bars) run_part(&r, GK_FINISH, 0, 1);
+        engine->call.wait(engine);
+        gk_charge(run, GK_SECONDS_KERNEL, &r.since);
+        gk_keep_series(tile, r.series, begin, end);
+        gk_charge(run, GK_SECONDS_DOWNLOAD, &r.since);
+        run->lane_bars_done += (double)tile->count * (end - begin);
+        gk_report_progress(run->task, run->ctx, fmin(run->lane_bars_done / run->lane_bars, 1));
+        r.since = gk_now();
+    }
+    if (!run->quiet) gk_keep_results(tile, r.stages[batch->plan.stages.count - 1].frame);
+    gk_charge(run, GK_SECONDS_DOWNLOAD, &r.since);
+    engine->call.release(engine);
+}
