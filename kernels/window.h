@@ -20,8 +20,7 @@ GK_INLINE int gk_window_width(int op)
 {
     switch (op) {
 #define GK_WINDOW(id, name, inputs, width)                                                                   \
-    case GK_OP_##id: return width;                                                                           \
-        #include "ops.def"
+    case GK_OP_##id: return width; #include "ops.def"
     }
     return 0;
 }
