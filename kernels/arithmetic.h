@@ -80,8 +80,10 @@ GK_INLINE GK_REAL GK_TYPED(apply)(int op, GK_REAL a, GK_REAL b, GK_REAL c)
 #define GK_OPERANDS_2 (a, b)
 #define GK_OPERANDS_3 (a, b, c)
     switch (op) {
-#define GK_PURE(id, name, inputs, cost, flags)                                                               \
-    case GK_OP_##id: return GK_TYPED(name) GK_OPERANDS_##inputs; #include "ops.def"
+// clang-format off
+#define GK_PURE(id, name, inputs, cost, flags) case GK_OP_##id: return GK_TYPED(name) GK_OPERANDS_##inputs;
+#include "ops.def"
+        // clang-format on
     }
     return GK_NAN;
 }

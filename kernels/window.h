@@ -19,8 +19,10 @@
 GK_INLINE int gk_window_width(int op)
 {
     switch (op) {
-#define GK_WINDOW(id, name, inputs, width)                                                                   \
-    case GK_OP_##id: return width; #include "ops.def"
+// clang-format off
+#define GK_WINDOW(id, name, inputs, width) case GK_OP_##id: return width;
+#include "ops.def"
+        // clang-format on
     }
     return 0;
 }
