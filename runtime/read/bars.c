@@ -112,11 +112,12 @@ static bool check_order(gk_reader *reader, const uint32_t *lines)
     const char *before = lines ? gk_format(reader->task, "line %u", lines[row - 1])
                                : gk_format(reader->task, "bar %zu", row - 1);
     if (times[row] == times[row - 1])
-        gk_refuse(reader, line,
-                  "two rows have the same time: %s is also on %s; a file holds one row for each bar",
-                  spell_time(reader, row), before);
-    gk_refuse(reader, line, "rows are out of order: %s follows %s on %s, in a file that runs %s first",
-              spell_time(reader, row), spell_time(reader, row - 1), before, backwards ? "newest" : "oldest");
+        gk_read_fail(reader, line,
+                     "two rows have the same time: %s is also on %s; a file holds one row for each bar",
+                     spell_time(reader, row), before);
+    gk_read_fail(reader, line, "rows are out of order: %s follows %s on %s, in a file that runs %s first",
+                 spell_time(reader, row), spell_time(reader, row - 1), before,
+                 backwards ? "newest" : "oldest");
 }
 
 static void check_range(gk_reader *reader, const uint32_t *lines)
@@ -129,19 +130,20 @@ static void check_range(gk_reader *reader, const uint32_t *lines)
     for (size_t row = 0; row < table->rows; row++)
         if (gk_column_at(highs, row) < gk_column_at(lows, row) && !count++) first = row;
     if (count)
-        gk_warn(reader, lines ? lines[first] : 0, "the high is below the low on %zu bar%s, first %s", count,
-                count == 1 ? "" : "s", lines ? "here" : gk_format(reader->task, "on bar %zu", first));
+        gk_read_warn(reader, lines ? lines[first] : 0, "the high is below the low on %zu bar%s, first %s",
+                     count, count == 1 ? "" : "s",
+                     lines ? "here" : gk_format(reader->task, "on bar %zu", first));
 }
 
 void gk_finish_bars(gk_reader *reader, const uint32_t *lines)
 {
     gk_table *table = reader->table;
-    if (!table->rows) gk_refuse(reader, 0, "the file has no bars: no row has a price");
+    if (!table->rows) gk_read_fail(reader, 0, "the file has no bars: no row has a price");
     bool backwards = table->times && check_order(reader, lines);
     gk_table_name_roles(table);
     const char *open = table->former[GK_OPEN], *close = table->former[GK_CLOSE];
     if (open && close && strstr(close, "adj") && !strstr(open, "adj"))
-        gk_warn(reader, 0, "'%s' serves as close, though '%s' may not be adjusted", close, open);
+        gk_read_warn(reader, 0, "'%s' serves as close, though '%s' may not be adjusted", close, open);
     check_range(reader, lines);
     if (backwards) reverse(reader);
 }

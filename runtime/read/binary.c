@@ -17,7 +17,7 @@ enum { CHUNK = 256 << 10 }; /* stays in the cache while its records are taken ap
 static void read_exactly(gk_reader *reader, void *bytes, size_t count)
 {
     if (gk_read_bytes(reader, bytes, count) < count)
-        gk_refuse(reader, 0, "the file shrank while it was read");
+        gk_read_fail(reader, 0, "the file shrank while it was read");
 }
 
 static size_t stored_size(const gk_field *field)
@@ -97,8 +97,8 @@ static void convert_times(gk_reader *reader, const gk_field *field, char *values
     for (size_t row = 0; row < reader->table->rows; row++) {
         double value = value_at(field, values, row);
         if (!(fabs(value) * (double)unit < 9.2e18))
-            gk_refuse(reader, 0, "bar %zu has no time in %s, or one out of range", row,
-                      gk_quote(reader, field->name));
+            gk_read_fail(reader, 0, "bar %zu has no time in %s, or one out of range", row,
+                         gk_quote(reader, field->name));
         int64_t time = field->kind == 'f' ? (int64_t)value * unit +
                                                 llround((value - trunc(value)) * (double)unit / 1000) * 1000
                                           : ((int64_t *)values)[row] * unit;
@@ -125,7 +125,7 @@ void gk_read_array(gk_reader *reader, gk_array *array)
 {
     gk_field *fields = array->fields.at;
     size_t width = array->fields.count, rows = reader->table->rows = array->rows;
-    if (!rows) gk_refuse(reader, 0, "the file has no bars");
+    if (!rows) gk_read_fail(reader, 0, "the file has no bars");
     char **columns = GK_NEW(reader->task, char *, width);
     for (size_t i = 0; i < width; i++) {
         if (fields[i].name && reader->columns.count) fields[i].name = reader->columns.at[i];
@@ -136,7 +136,7 @@ void gk_read_array(gk_reader *reader, gk_array *array)
         read_records(reader, fields + i, together, rows, columns + i);
     for (size_t i = 0; i < width; i++)
         if (columns[i]) add_field(reader, &fields[i], columns[i]);
-    if (!reader->table->width) gk_refuse(reader, 0, "the file has no column of numbers");
+    if (!reader->table->width) gk_read_fail(reader, 0, "the file has no column of numbers");
     if (!reader->plain) gk_finish_bars(reader, NULL);
 }
 
@@ -183,7 +183,7 @@ static void check_type(gk_reader *reader, size_t width, size_t size)
         unsigned char block[BLOCK];
         ssize_t count = pread(reader->file, block, BLOCK, place);
         if (!place && count >= 6 && !memcmp(block, "\x93NUMPY", 6))
-            gk_refuse(reader, 0, "this is a .npy file: give it that extension");
+            gk_read_fail(reader, 0, "this is a .npy file: give it that extension");
         for (ssize_t i = 0; i + 8 <= count; i += 8) count_word(&seen, block + i, width == 1 ? 1e4 : 1e9);
     }
     if (!seen.words) return;
@@ -191,31 +191,33 @@ static void check_type(gk_reader *reader, size_t width, size_t size)
     bool wide = reader->size % 8 == 0 && (double)seen.sensible >= 0.95 * words &&
                 ((double)seen.uneven >= 0.2 * words || (double)(seen.uneven + seen.hollow) >= 0.9 * words);
     if (size == 8 && seen.words >= 4 && (double)seen.alike >= 0.5 * words && !wide)
-        gk_warn(reader, 0, "the values look like float32, but --dtype f64 was given");
+        gk_read_warn(reader, 0, "the values look like float32, but --dtype f64 was given");
     if (reader->dtype) return;
     if (wide)
-        gk_refuse(reader, 0,
-                  "the values look like float64, which is NumPy's default, and a .bin is read as float32: "
-                  "pass --dtype f64 (or --dtype f32 if they are float32)");
+        gk_read_fail(reader, 0,
+                     "the values look like float64, which is NumPy's default, and a .bin is read as float32: "
+                     "pass --dtype f64 (or --dtype f32 if they are float32)");
     if (seen.letters == seen.bytes && seen.absurd + seen.uneven > 0 && seen.bytes >= 32)
-        gk_refuse(reader, 0, "this is text, and a .bin is read as float32: name it .csv");
+        gk_read_fail(reader, 0, "this is text, and a .bin is read as float32: name it .csv");
     if ((double)seen.absurd >= 0.25 * words)
-        gk_refuse(reader, 0,
-                  "the values do not look like little-endian float32: pass --dtype f64 if they are float64, "
-                  "--dtype f32 to read them as they are, or save a .npy");
+        gk_read_fail(
+            reader, 0,
+            "the values do not look like little-endian float32: pass --dtype f64 if they are float64, "
+            "--dtype f32 to read them as they are, or save a .npy");
 }
 
 void gk_read_bin(gk_reader *reader)
 {
     size_t width = GK_MAX(reader->columns.count, 1);
     size_t size = reader->dtype && !strcmp(reader->dtype, "f64") ? 8 : 4;
-    if (reader->size < 0) gk_refuse(reader, 0, "a .bin must be a regular file");
+    if (reader->size < 0) gk_read_fail(reader, 0, "a .bin must be a regular file");
     check_type(reader, width, size);
     if ((size_t)reader->size % (width * size))
-        gk_refuse(reader, 0,
-                  "%" PRId64 " bytes is not a whole number of records of %zu float%zu: check --columns and "
-                  "--dtype, and that the file is complete",
-                  reader->size, width, 8 * size);
+        gk_read_fail(reader, 0,
+                     "%" PRId64
+                     " bytes is not a whole number of records of %zu float%zu: check --columns and "
+                     "--dtype, and that the file is complete",
+                     reader->size, width, 8 * size);
     gk_array array = {.rows = (size_t)reader->size / (width * size)};
     for (size_t i = 0; i < width; i++)
         GK_PUSH(reader->task, array.fields) = (gk_field){.name = "close", .kind = 'f', .size = size};

@@ -216,20 +216,20 @@ void gk_find_body(gk_reader *reader, gk_rows *rows, gk_layout *layout)
 {
     char delimiter = find_delimiter(reader, rows);
     gk_sample sample = gk_rows_sample(rows, delimiter, SAMPLE_ROWS, false);
-    if (!sample.count) gk_refuse(reader, 0, "the file is empty");
+    if (!sample.count) gk_read_fail(reader, 0, "the file is empty");
     const gk_row *top = sample.at, *end = top + sample.count, *header, *start;
     if (reader->plain) {
         header = top;
         while (header + 1 < end && *header->cells[0] == '#') header++;
         if (tally_row(reader, header).of[GK_CELL_NUMBER])
-            gk_refuse(reader, header->line, "the first row must name the columns");
+            gk_read_fail(reader, header->line, "the first row must name the columns");
         start = header + 1;
-        if (start == end) gk_refuse(reader, header->line, "no rows follow the header");
+        if (start == end) gk_read_fail(reader, header->line, "no rows follow the header");
     } else {
         if (sample.count > 1 && is_numbering(reader, top, top + 1)) top++;
         const gk_row *model = find_model(reader, (gk_sample){top, (size_t)(end - top)}), *bar = top;
         while (bar < end && !is_like(reader, bar, model)) bar++;
-        if (bar == end) gk_refuse(reader, 0, "the file has no bars: no row holds a number");
+        if (bar == end) gk_read_fail(reader, 0, "the file has no bars: no row holds a number");
         header = find_header(reader, top, bar);
         start = find_start(reader, top, header, bar);
         layout->indexed = header ? !*header->cells[0] : top > sample.at && !*sample.at->cells[0];

@@ -167,9 +167,9 @@ static void take_named_time(gk_reader *reader, gk_layout *layout, survey *column
         layout->date = i;
         layout->form = column->form = serial ? GK_SERIAL_TIMES : GK_WRITTEN_TIMES;
         if (serial)
-            gk_warn(reader, layout->body.at->line,
-                    "%s is read as a spreadsheet's count of days from 1899-12-30",
-                    gk_quote(reader, gk_cell(layout->body.at, i)));
+            gk_read_warn(reader, layout->body.at->line,
+                         "%s is read as a spreadsheet's count of days from 1899-12-30",
+                         gk_quote(reader, gk_cell(layout->body.at, i)));
         return;
     }
 }
@@ -205,16 +205,16 @@ static bool holds_numbers(gk_reader *reader, const gk_layout *layout, size_t ind
 {
     if (!column->name || column->form || index == layout->clock) return false;
     if (is_mostly(column, GK_CELL_CLOCK) && !layout->form)
-        gk_warn(reader, layout->body.at->line,
-                "column %zu has times of day, but no dates: the bars have no times", index + 1);
+        gk_read_warn(reader, layout->body.at->line,
+                     "column %zu has times of day, but no dates: the bars have no times", index + 1);
     if (gk_names_time(column->name) || is_mostly(column, GK_CELL_CLOCK)) return false;
     if (!column->last || is_mostly(column, GK_CELL_NUMBER)) return true;
     gk_role role = gk_usual_role(column->name);
     if (role != GK_ROLES && (column->digits || !strcmp(column->name, gk_role_names[role]))) return true;
     if (column->digits && column->repeats + 1 < column->of[GK_CELL_TEXT])
-        gk_warn(reader, column->digits->line, "column %zu is left out: %s is not a number%s", index + 1,
-                gk_quote(reader, gk_cell(column->digits, index)),
-                layout->form ? "" : ", nor a date without --date-format");
+        gk_read_warn(reader, column->digits->line, "column %zu is left out: %s is not a number%s", index + 1,
+                     gk_quote(reader, gk_cell(column->digits, index)),
+                     layout->form ? "" : ", nor a date without --date-format");
     return false;
 }
 
@@ -264,9 +264,9 @@ void gk_sort_columns(gk_reader *reader, gk_layout *layout)
     if (unnamed) name_prices(layout, numeric, count);
     if (!given || renamed) return;
     if (given != count || (reader->columns.at[0] && gk_names_time(reader->columns.at[0])))
-        gk_refuse(reader, layout->body.at->line,
-                  "--columns must name all %zu columns, or the %zu that hold numbers, and names %zu; _ "
-                  "leaves one out",
-                  layout->needed, count, given);
+        gk_read_fail(reader, layout->body.at->line,
+                     "--columns must name all %zu columns, or the %zu that hold numbers, and names %zu; _ "
+                     "leaves one out",
+                     layout->needed, count, given);
     for (size_t i = 0; i < count; i++) layout->names[numeric[i]] = reader->columns.at[i];
 }

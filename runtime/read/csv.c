@@ -81,15 +81,15 @@ static void meet_text(loader *load, const gk_row *row, column *c)
     double value;
     bool marked = gk_scan_number(cell, gk_other_mark(load->layout.mark), &value);
     if (marked)
-        gk_refuse(reader, row->line, "%s in column %s is not a number, as other cells have a decimal %s",
-                  gk_quote(reader, cell), label(load, c), load->layout.mark == '.' ? "point" : "comma");
+        gk_read_fail(reader, row->line, "%s in column %s is not a number, as other cells have a decimal %s",
+                     gk_quote(reader, cell), label(load, c), load->layout.mark == '.' ? "point" : "comma");
     if (!reader->plain && (c->numbers || gk_usual_role(c->name) != GK_ROLES || strpbrk(cell, "0123456789") ||
                            row->line <= load->layout.body.at[load->layout.body.count - 1].line))
-        gk_refuse(reader, row->line, "%s in column %s is not a number", gk_quote(reader, cell),
-                  label(load, c));
+        gk_read_fail(reader, row->line, "%s in column %s is not a number", gk_quote(reader, cell),
+                     label(load, c));
     if (c->numbers)
-        gk_warn(reader, row->line, "column %s is left out: %s is not a number", label(load, c),
-                gk_quote(reader, cell));
+        gk_read_warn(reader, row->line, "column %s is left out: %s is not a number", label(load, c),
+                     gk_quote(reader, cell));
     c->text = true;
 }
 
@@ -125,7 +125,7 @@ static void pass_over(loader *load, const gk_row *row)
     if (!numbers && gk_kind_of(load->reader, date) == GK_CELL_DATE && !count_cells(load, row, GK_CELL_TEXT))
         return;
     if (numbers && strpbrk(date, "0123456789"))
-        gk_refuse(load->reader, row->line, "%s", gk_timeline_fault(&load->timeline, row));
+        gk_read_fail(load->reader, row->line, "%s", gk_timeline_fault(&load->timeline, row));
     if ((numbers || digit) && !load->dateless.count++)
         load->dateless = (oddity){1, row->line, gk_timeline_fault(&load->timeline, row)};
     note(load, &load->notes, row, row->cells[0]);
@@ -151,12 +151,13 @@ static void load_row(loader *load, const gk_row *row)
         pass_over(load, row);
         return;
     }
-    if (load->dateless.count) gk_refuse(reader, load->dateless.line, "%s", load->dateless.text);
+    if (load->dateless.count) gk_read_fail(reader, load->dateless.line, "%s", load->dateless.text);
     if (row->filled > layout->width)
-        gk_refuse(reader, row->line,
-                  "the row has %zu cells, but the %s has %zu; a cell that holds the separator needs quotes",
-                  row->filled, layout->header_line ? "header" : "first row", layout->width);
-    if (row->line >= GK_KEEP_BAR) gk_refuse(reader, row->line, "more than %u lines", GK_KEEP_BAR - 1);
+        gk_read_fail(
+            reader, row->line,
+            "the row has %zu cells, but the %s has %zu; a cell that holds the separator needs quotes",
+            row->filled, layout->header_line ? "header" : "first row", layout->width);
+    if (row->line >= GK_KEEP_BAR) gk_read_fail(reader, row->line, "more than %u lines", GK_KEEP_BAR - 1);
     if (row->count < layout->needed && count_cells(load, row, GK_CELL_NUMBER))
         note(load, &load->short_rows, row, "");
     if (row->last_line > row->line) note(load, &load->long_cells, row, "");
@@ -174,27 +175,28 @@ static void warn_of_oddities(loader *load)
 {
     gk_reader *reader = load->reader;
     if (load->notes.count)
-        gk_warn(reader, load->notes.line, "no date, so no bar, in %s: %s", rows_counted(load, load->notes),
-                load->notes.text);
+        gk_read_warn(reader, load->notes.line, "no date, so no bar, in %s: %s",
+                     rows_counted(load, load->notes), load->notes.text);
     if (load->short_rows.count)
-        gk_warn(reader, load->short_rows.line,
-                "fewer than %zu cells in %s; the last ones are taken as missing", load->layout.needed,
-                rows_counted(load, load->short_rows));
+        gk_read_warn(reader, load->short_rows.line,
+                     "fewer than %zu cells in %s; the last ones are taken as missing", load->layout.needed,
+                     rows_counted(load, load->short_rows));
     if (load->long_cells.count)
-        gk_warn(reader, load->long_cells.line, "a quoted cell takes in the lines below it in %s",
-                rows_counted(load, load->long_cells));
+        gk_read_warn(reader, load->long_cells.line, "a quoted cell takes in the lines below it in %s",
+                     rows_counted(load, load->long_cells));
 
     char mark = load->layout.mark;
     if (!load->doubts.count || load->layout.mark_proven) return;
     bool grouped = !strchr(load->doubts.text, mark);
     if (grouped || mark == ',' || reader->parser.delim_char == ';')
-        gk_warn(reader, load->doubts.line, "no cell shows which mark is decimal: the one in %s is taken %s",
-                load->doubts.text, grouped ? "to group thousands" : "as decimal");
+        gk_read_warn(reader, load->doubts.line,
+                     "no cell shows which mark is decimal: the one in %s is taken %s", load->doubts.text,
+                     grouped ? "to group thousands" : "as decimal");
 }
 
 static _Noreturn void refuse_no_numbers(loader *load)
 {
-    gk_refuse(load->reader, load->layout.body.at->line, "the file has no column of numbers");
+    gk_read_fail(load->reader, load->layout.body.at->line, "the file has no column of numbers");
 }
 
 static void add_columns(loader *load)
@@ -209,7 +211,7 @@ static void add_columns(loader *load)
             continue;
         }
         if (gk_table_find(table, c->name) >= 0)
-            gk_refuse(reader, load->layout.header_line, "two columns are named %s", label(load, c));
+            gk_read_fail(reader, load->layout.header_line, "two columns are named %s", label(load, c));
         gk_table_append(reader->task, table, c->name, GK_F64, c->values->at);
     }
     if (!table->width) refuse_no_numbers(load);
@@ -233,7 +235,8 @@ void gk_read_csv(gk_reader *reader)
 
     for (const gk_row *row; (row = gk_next_row(rows));)
         if (row->line >= load.layout.body.at->line) load_row(&load, row);
-    if (load.dateless.count && !load.count) gk_refuse(reader, load.dateless.line, "%s", load.dateless.text);
+    if (load.dateless.count && !load.count)
+        gk_read_fail(reader, load.dateless.line, "%s", load.dateless.text);
     resize(&load, load.count);
     table->rows = load.count;
     table->headerless = !load.layout.header_line;

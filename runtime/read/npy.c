@@ -22,7 +22,7 @@ typedef struct {
 
 static _Noreturn void damaged(gk_reader *reader)
 {
-    gk_refuse(reader, 0, "the .npy header is damaged, or describes nested fields");
+    gk_read_fail(reader, 0, "the .npy header is damaged, or describes nested fields");
 }
 
 static bool accept(header *h, const char *token)
@@ -71,11 +71,12 @@ static void add_field(header *h, const char *name, const char *type)
     bool number = kind == 'f' ? size == 4 || size == 8 : strchr("iub", kind) && size >= 1 && size <= 8;
     bool time = h->structured && kind == 'M' && size == 8 && unit;
     bool text = h->structured && strchr("SUV", kind) && size <= MAX_FIELD;
-    if (kind == 'O') gk_refuse(reader, 0, "the array holds Python objects: save it with astype(float)");
+    if (kind == 'O') gk_read_fail(reader, 0, "the array holds Python objects: save it with astype(float)");
     if (!number && !time && !text)
-        gk_refuse(reader, 0, "gk does not read the type %s: save the array as float32 or float64",
-                  gk_quote(reader, type));
-    if (h->array.fields.count == GK_MAX_COLUMNS) gk_refuse(reader, 0, "more than %d columns", GK_MAX_COLUMNS);
+        gk_read_fail(reader, 0, "gk does not read the type %s: save the array as float32 or float64",
+                     gk_quote(reader, type));
+    if (h->array.fields.count == GK_MAX_COLUMNS)
+        gk_read_fail(reader, 0, "more than %d columns", GK_MAX_COLUMNS);
     GK_PUSH(reader->task, h->array.fields) =
         (gk_field){text ? NULL : name, kind, kind == 'U' ? 4 * size : size, type[0] == '>', unit};
 }
@@ -99,7 +100,7 @@ static void parse_shape(header *h)
     expect(h, "(");
     for (h->axes = 0; !accept(h, ")"); h->axes++) {
         if (!isdigit((unsigned char)*h->at)) damaged(h->reader);
-        if (h->axes == 2) gk_refuse(h->reader, 0, "the array has more than two dimensions");
+        if (h->axes == 2) gk_read_fail(h->reader, 0, "the array has more than two dimensions");
         h->shape[h->axes] = strtoul(h->at, &h->at, 10);
         accept(h, "L");
         accept(h, ",");
@@ -129,8 +130,10 @@ static char *read_header(gk_reader *reader)
 {
     unsigned char magic[8];
     if (gk_read_bytes(reader, magic, 8) < 8 || memcmp(magic, "\x93NUMPY", 6) != 0)
-        gk_refuse(reader, 0, "this is not a .npy file; bare values, as tofile writes them, belong in a .bin");
-    if (magic[6] < 1 || magic[6] > 3) gk_refuse(reader, 0, "gk does not read version %d of .npy", magic[6]);
+        gk_read_fail(reader, 0,
+                     "this is not a .npy file; bare values, as tofile writes them, belong in a .bin");
+    if (magic[6] < 1 || magic[6] > 3)
+        gk_read_fail(reader, 0, "gk does not read version %d of .npy", magic[6]);
     uint32_t length = 0;
     gk_read_bytes(reader, &length, magic[6] == 1 ? 2 : 4);
     if (length > MAX_HEADER) damaged(reader);
@@ -141,16 +144,17 @@ static char *read_header(gk_reader *reader)
 
 void gk_read_npy(gk_reader *reader)
 {
-    if (reader->size < 0) gk_refuse(reader, 0, "a .npy must be a regular file");
+    if (reader->size < 0) gk_read_fail(reader, 0, "a .npy must be a regular file");
     header h = {.reader = reader, .at = read_header(reader)};
     parse_header(&h);
     gk_array *array = &h.array;
     size_t across = h.axes == 2 ? h.shape[1] : 1;
     if (!h.axes || !across || (h.structured && across > 1))
-        gk_refuse(reader, 0, "the array must have a row for each bar");
+        gk_read_fail(reader, 0, "the array must have a row for each bar");
     if (across > GK_MAX_COLUMNS)
-        gk_refuse(reader, 0, "more than %d columns: the array must have a row for each bar, so transpose it",
-                  GK_MAX_COLUMNS);
+        gk_read_fail(reader, 0,
+                     "more than %d columns: the array must have a row for each bar, so transpose it",
+                     GK_MAX_COLUMNS);
     array->rows = h.shape[0];
     if (h.structured) array->by_column = false;
     if (!h.structured && across == 1) array->fields.at[0].name = "close";
@@ -161,11 +165,11 @@ void gk_read_npy(gk_reader *reader)
     for (size_t i = 0; i < width; i++) record += array->fields.at[i].size;
     int64_t left = reader->size - reader->done;
     if (!record || __builtin_mul_overflow(record, array->rows, &bytes) || bytes != (size_t)left)
-        gk_refuse(reader, 0, "the header describes %zu rows of %zu bytes, but %" PRId64 " bytes follow it",
-                  array->rows, record, left);
+        gk_read_fail(reader, 0, "the header describes %zu rows of %zu bytes, but %" PRId64 " bytes follow it",
+                     array->rows, record, left);
     if (reader->columns.count && reader->columns.count != width)
-        gk_refuse(reader, 0, "--columns must name the array's %zu columns, and names %zu", width,
-                  reader->columns.count);
+        gk_read_fail(reader, 0, "--columns must name the array's %zu columns, and names %zu", width,
+                     reader->columns.count);
     reader->table->headerless = !h.structured;
     gk_read_array(reader, array);
 }

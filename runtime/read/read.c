@@ -16,7 +16,7 @@ static const char *place(gk_reader *reader, size_t line)
     return line ? gk_format(reader->task, "%s:%zu", reader->table->name, line) : reader->table->name;
 }
 
-void gk_refuse(gk_reader *reader, size_t line, const char *format, ...)
+void gk_read_fail(gk_reader *reader, size_t line, const char *format, ...)
 {
     char cause[GK_MESSAGE_SIZE];
     va_list args;
@@ -26,7 +26,7 @@ void gk_refuse(gk_reader *reader, size_t line, const char *format, ...)
     gk_fail(reader->task, GK_FAULT_INPUT, "%s: error: %s", place(reader, line), cause);
 }
 
-void gk_warn(gk_reader *reader, size_t line, const char *format, ...)
+void gk_read_warn(gk_reader *reader, size_t line, const char *format, ...)
 {
     char cause[GK_MESSAGE_SIZE];
     va_list args;

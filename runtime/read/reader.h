@@ -32,8 +32,8 @@ typedef struct {
 } gk_reader;
 
 /* Both begin with "FILE:LINE: ", or "FILE: " for line 0. */
-_Noreturn void gk_refuse(gk_reader *reader, size_t line, const char *format, ...) GK_PRINTF(3, 4);
-void gk_warn(gk_reader *reader, size_t line, const char *format, ...) GK_PRINTF(3, 4);
+_Noreturn void gk_read_fail(gk_reader *reader, size_t line, const char *format, ...) GK_PRINTF(3, 4);
+void gk_read_warn(gk_reader *reader, size_t line, const char *format, ...) GK_PRINTF(3, 4);
 
 /* The file's text in quotes, short and safe for a terminal. */
 const char *gk_quote(gk_reader *reader, const char *text);

@@ -78,10 +78,11 @@ static _Noreturn void refuse_bytes(gk_rows *rows)
 {
     gk_reader *reader = rows->reader;
     if (reader->encoding)
-        gk_refuse(reader, rows->line + 1, "this is not %s text: check --encoding", reader->encoding);
-    gk_refuse(reader, rows->line + 1,
-              "this is not UTF-8 text: name its encoding, as in --encoding utf-16 or --encoding cp1252, or "
-              "save a spreadsheet or an archive as CSV");
+        gk_read_fail(reader, rows->line + 1, "this is not %s text: check --encoding", reader->encoding);
+    gk_read_fail(
+        reader, rows->line + 1,
+        "this is not UTF-8 text: name its encoding, as in --encoding utf-16 or --encoding cp1252, or "
+        "save a spreadsheet or an archive as CSV");
 }
 
 /* Gives the next line and its length, without its LF, CR or CRLF. */
@@ -91,7 +92,7 @@ static const char *next_line(gk_rows *rows, size_t *length)
         char *line = rows->next, *stop = line + strcspn(line, "\r\n");
         *length = (size_t)(stop - line);
         if (*length > GK_MAX_LINE)
-            gk_refuse(rows->reader, rows->line + 1, "the line is longer than %d bytes", GK_MAX_LINE);
+            gk_read_fail(rows->reader, rows->line + 1, "the line is longer than %d bytes", GK_MAX_LINE);
         if (!*stop && stop < rows->end) refuse_bytes(rows);
         if (rows->ended || stop + (*stop == '\r') < rows->end) {
             if (line == rows->end) return NULL;
@@ -174,7 +175,7 @@ static void feed(gk_rows *rows, const char *text, size_t length)
 static const gk_row *stop_at(gk_rows *rows, const char *cause)
 {
     if (rows->trial) return NULL;
-    gk_refuse(rows->reader, rows->row.line, "%s", cause);
+    gk_read_fail(rows->reader, rows->row.line, "%s", cause);
 }
 
 const gk_row *gk_next_row(gk_rows *rows)

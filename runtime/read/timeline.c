@@ -79,8 +79,8 @@ bool gk_timeline_add(gk_timeline *timeline, const gk_row *row, size_t count)
     if (stamp.zoned && !count)
         gk_block_resize(reader->task, timeline->offsets, timeline->room, sizeof(int32_t));
     if (stamp.zoned != (timeline->offsets->at != NULL))
-        gk_refuse(reader, row->line, "this time has %s zone, and those before it have %s",
-                  stamp.zoned ? "a" : "no", stamp.zoned ? "none" : "one");
+        gk_read_fail(reader, row->line, "this time has %s zone, and those before it have %s",
+                     stamp.zoned ? "a" : "no", stamp.zoned ? "none" : "one");
     if (stamp.zoned) ((int32_t *)timeline->offsets->at)[count] = stamp.offset;
 
     if (stamp.open.second && !timeline->dates->at) {
@@ -143,10 +143,10 @@ static _Noreturn void refuse_date(const gk_timeline *timeline, const uint32_t *l
 {
     gk_reader *reader = timeline->reader;
     gk_open_date date = ((const gk_open_date *)timeline->dates->at)[row];
-    gk_refuse(reader, lines[row], "%02d/%02d/%02d is no day in the order %s, %s", date.first, date.second,
-              date.third, order_names[order],
-              reader->date_order ? "which --date-format names"
-                                 : "which fits the most rows above; --date-format names another");
+    gk_read_fail(reader, lines[row], "%02d/%02d/%02d is no day in the order %s, %s", date.first, date.second,
+                 date.third, order_names[order],
+                 reader->date_order ? "which --date-format names"
+                                    : "which fits the most rows above; --date-format names another");
 }
 
 static bool days_match_months(const gk_timeline *timeline)
@@ -175,20 +175,22 @@ static gk_date_order settle_order(const gk_timeline *timeline, const uint32_t *l
     gk_date_order best = day_first || tied ? GK_DMY : GK_MDY;
     double span = tied ? fmin(mdy.span, dmy.span) : as[best].span;
     if (ymd.valid == rows && ymd.ordered && (as[best].valid < rows || !as[best].ordered || ymd.span < span))
-        gk_refuse(reader, timeline->open_line,
-                  "the year may come first in %s: pass --date-format ymd, dmy or mdy", timeline->open_text);
+        gk_read_fail(reader, timeline->open_line,
+                     "the year may come first in %s: pass --date-format ymd, dmy or mdy",
+                     timeline->open_text);
     if (as[best].valid < rows) refuse_date(timeline, lines, as[best].valid, best);
     if (!tied || days_match_months(timeline)) return best;
 
     if (timeline->open_text[strcspn(timeline->open_text, "./-")] != '.')
-        gk_refuse(
+        gk_read_fail(
             reader, timeline->open_line,
             "day and month cannot be told apart in %s or on any other row: pass --date-format dmy or mdy",
             timeline->open_text);
     if (mdy.span <=
         dmy.span) /* dots mean day first nearly everywhere, but here the rows do not bear it out */
-        gk_warn(reader, timeline->open_line,
-                "%s is read day first; if the month is first, pass --date-format mdy", timeline->open_text);
+        gk_read_warn(reader, timeline->open_line,
+                     "%s is read day first; if the month is first, pass --date-format mdy",
+                     timeline->open_text);
     return GK_DMY;
 }
 
