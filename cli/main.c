@@ -1,0 +1,130 @@
+/* gkrun: runs a gk program over price files. */
+#include "console.h"
+#include "report.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void list_columns(const session *s)
+{
+    char *list = text_of("%s", "");
+    const char *name;
+    for (size_t i = 0; (name = gk_program_name(s->program, GK_COLUMNS, i)); i++) {
+        char *longer = text_of("%s %s", list, name);
+        free(list);
+        list = longer;
+    }
+    say("columns that %s reads:%s", s->opts.program, *list ? list : " none");
+    free(list);
+}
+
+/* --check and --emit */
+static gk_status compile_only(session *s, output *out)
+{
+    session_load_program(s);
+    gk_job *job = session_new_job(s);
+    session_load_data(s);
+    double start = seconds_now();
+    progress_begin("compiling");
+    must(s->ctx, gk_check(job, s->data, s->opts.data_count));
+    const char *text = "";
+    if (out) must(s->ctx, gk_emit(job, s->opts.value[OPT_EMIT], &text));
+    session_spent(s, PHASE_COMPILE, start);
+    if (!s->opts.data_count) list_columns(s);
+    progress_erase();
+    if (out) fputs(text, out->stream);
+    output_finish(out);
+    gk_job_free(job);
+    return console_faults() ? GK_BAD_INPUT : GK_OK;
+}
+
+/* Runs the job, and sets *summary if its only lane is to be shown as one. Keeping the equity of a sweep would
+ * take lanes x bars of memory, so a lane that turns out to be alone runs again for it. */
+static gk_result *run_job(session *s, gk_job *job, const output *out, bool *summary)
+{
+    const char *top = s->opts.value[OPT_TOP];
+    bool wanted = gk_program_is_strategy(s->program) && out->format == FORMAT_TABLE && !out->chosen;
+    bool winner = wanted && top && !strcmp(top, "1");
+    gk_result *result;
+    if (winner) must(s->ctx, gk_job_set(job, "equity", "1"));
+    must(s->ctx, session_run(s, job, "running", &result));
+    gk_on_notice(s->ctx, NULL, NULL); /* further runs would repeat them */
+
+    *summary = wanted && gk_table_rows(gk_result_lanes(result)) == 1 &&
+               gk_result_figure(result, GK_FAULTY_LINES) == 0;
+    if (*summary && !winner) {
+        gk_result_free(result);
+        must(s->ctx, gk_job_set(job, "equity", "1"));
+        must(s->ctx, session_run(s, job, "running", &result));
+    }
+    return result;
+}
+
+static gk_status run(session *s, output *out)
+{
+    output *series = output_open(&s->opts, OPT_SERIES), *trades = output_open(&s->opts, OPT_TRADES);
+    session_load_program(s);
+    gk_job *job = session_new_job(s); /* refuses a bad option before the wait for the data */
+    session_load_data(s);
+    bool compare = s->opts.value[OPT_COMPARE], differ = false, summary = false;
+    gk_result *result = compare ? compare_modes(s, out, &differ) : run_job(s, job, out, &summary);
+
+    /* These come first, so that they are safe by the time a reader of standard output can hang up. */
+    double start = seconds_now();
+    if (series) write_series(s, result, series);
+    output_finish(series);
+    if (trades) write_trades(s, result, trades);
+    output_finish(trades);
+    if (!compare)
+        (summary ? write_summary : session_has_results(s) ? write_results : write_series)(s, result, out);
+    output_finish(out);
+    session_spent(s, PHASE_WRITE, start);
+
+    bool faulty = gk_result_figure(result, GK_FAULTY_LINES) > 0;
+    gk_result_free(result);
+    gk_job_free(job);
+    return faulty || differ ? GK_BAD_INPUT : GK_OK;
+}
+
+static gk_status act(session *s, output *out)
+{
+    const char *const *value = s->opts.value;
+    if (value[OPT_CHECK] || value[OPT_EMIT]) return compile_only(s, out);
+    if (!out->chosen && (value[OPT_COMPARE] || value[OPT_DESCRIBE] || value[OPT_FUNCTIONS]))
+        out->format = FORMAT_TABLE;
+    if (!value[OPT_DESCRIBE] && !value[OPT_FUNCTIONS]) return run(s, out);
+    session_load_data(s);
+    (value[OPT_DESCRIBE] ? write_description : write_functions)(s, out);
+    output_finish(out);
+    return GK_OK;
+}
+
+static void introduce(const options *opts)
+{
+    output *out = output_open(&(options){0}, OPT_OUTPUT);
+    if (opts->value[OPT_HELP])
+        options_print_help(out->stream);
+    else
+        fputs("gkrun " GK_VERSION "\n", out->stream);
+    output_finish(out);
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, "");
+    session s;
+    session_start(&s, argc, argv);
+    gk_status status = GK_OK;
+    if (s.opts.value[OPT_HELP] || s.opts.value[OPT_VERSION]) {
+        introduce(&s.opts);
+    } else {
+        output *out = s.opts.value[OPT_CHECK] ? NULL : output_open(&s.opts, OPT_OUTPUT);
+        output *timings = output_open(&s.opts, OPT_TIMINGS);
+        status = act(&s, out);
+        if (s.opts.value[OPT_TIMINGS]) session_write_timings(&s, timings);
+        output_finish(timings);
+    }
+    session_free(&s);
+    return (int)status;
+}

@@ -1,0 +1,239 @@
+/* Where output goes: descriptors, devices, pipes, and files that appear whole or not at all. */
+#include "output.h"
+#include "console.h"
+#include "text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    output out;
+    option_id id;
+    volatile sig_atomic_t unfinished;
+    struct stat file;                           /* what is there now; st_mode is 0 if nothing is */
+    struct stat folder;                         /* of the target */
+    char target[PATH_MAX], temporary[PATH_MAX]; /* empty where the output is written in place */
+    char buffer[1 << 16];
+} destination;
+
+static destination destinations[4];
+static size_t opened;
+
+/* ---- Leaving nothing behind ------------------------------------------------------------------------- */
+
+static void remove_temporaries(void)
+{
+    for (size_t i = 0; i < COUNT(destinations); i++)
+        if (destinations[i].unfinished) unlink(destinations[i].temporary);
+}
+
+/* Dying here is prompt even in a blocked read or inside NVRTC, and dying by the signal stops a shell's loop.
+ */
+static void die_by(int number)
+{
+    remove_temporaries();
+    progress_erase();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void arrange_cleanup(void)
+{
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU, SIGABRT};
+    for (size_t i = 0; i < COUNT(fatal); i++) {
+        struct sigaction action;
+        sigaction(fatal[i], NULL, &action);
+        if (action.sa_handler != SIG_DFL) continue;
+        action.sa_handler = die_by;
+        sigfillset(&action.sa_mask);
+        sigaction(fatal[i], &action, NULL);
+    }
+    signal(SIGXFSZ, SIG_IGN); /* the write then fails, and is reported */
+    at_quick_exit(remove_temporaries);
+}
+
+/* ---- Opening ---------------------------------------------------------------------------------------- */
+
+_Noreturn static void fail_to_write(const output *out, gk_status status)
+{
+    bool full = errno == ENOSPC || errno == EDQUOT;
+    fail(full ? GK_BAD_MACHINE : status, "cannot write %s: %s%s", out->name, strerror(errno),
+         full ? "; free some space, or write elsewhere" : "");
+}
+
+_Noreturn static void fail_to_open(const output *out)
+{
+    bool machine = errno == EIO || errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+    fail_to_write(out, machine ? GK_BAD_MACHINE : GK_BAD_USAGE);
+}
+
+/* After a shell's 2>&-, the next file opened would become standard error and receive the messages. */
+static void hold_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+}
+
+/* The descriptor that a path stands for, or -1. Reopening it would defeat a shell's >>. */
+static int descriptor_named(const char *path)
+{
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout")) return STDOUT_FILENO;
+    if (!strcmp(path, "/dev/stderr")) return STDERR_FILENO;
+    for (size_t i = 0; i < COUNT(folders); i++) {
+        if (strncmp(path, folders[i], strlen(folders[i])) != 0) continue;
+        char *end;
+        long number = strtol(path + strlen(folders[i]), &end, 10);
+        if (number > 0 && number <= INT_MAX && !*end) return (int)number;
+    }
+    return -1;
+}
+
+static int folder_length(const char *path)
+{
+    return (int)(basename(path) - path);
+}
+
+/* Sets `path` to `name` in the folder of `beside`, which may be `path` itself. */
+static void set_path(const output *out, char *path, const char *beside, const char *name)
+{
+    char *joined = text_of("%.*s%s", *name == '/' ? 0 : folder_length(beside), beside, name);
+    bool fits = snprintf(path, PATH_MAX, "%s", joined) < PATH_MAX;
+    free(joined);
+    errno = ENAMETOOLONG;
+    if (!fits) fail_to_open(out);
+}
+
+/* Follows symbolic links, even to a file that does not exist yet, so that the links survive. */
+static void find_target(destination *d, const char *path)
+{
+    char link[PATH_MAX];
+    set_path(&d->out, d->target, "", path);
+    for (ssize_t length; (length = readlink(d->target, link, sizeof link - 1)) > 0;) {
+        link[length] = '\0';
+        set_path(&d->out, d->target, d->target, link);
+    }
+    set_path(&d->out, link, d->target, ".");
+    if (stat(link, &d->folder)) fail_to_open(&d->out);
+}
+
+static bool same_inode(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static void protect_input(const destination *d, const char *path)
+{
+    struct stat input;
+    if (!path || (strcmp(path, "-") != 0 ? stat(path, &input) : fstat(STDIN_FILENO, &input))) return;
+    if (S_ISREG(input.st_mode) && same_inode(&input, &d->file))
+        fail(GK_BAD_USAGE, "writing %s would overwrite the input %s", d->out.name, path);
+}
+
+/* Descriptors and devices may be shared, since outputs are written one after another. */
+static bool collide(const destination *a, const destination *b)
+{
+    if (!*a->target && !*b->target) return false;
+    if (a->file.st_mode || b->file.st_mode) return same_inode(&a->file, &b->file);
+    return same_inode(&a->folder, &b->folder) && !strcmp(basename(a->target), basename(b->target));
+}
+
+static void protect_others(const destination *d, const options *opts)
+{
+    protect_input(d, opts->program);
+    protect_input(d, opts->value[OPT_LANES]);
+    for (size_t i = 0; i < opts->data_count; i++) protect_input(d, opts->data[i]);
+    for (const destination *other = destinations; other < d; other++)
+        if (collide(d, other))
+            fail(GK_BAD_USAGE, "--%s %s would overwrite %s, which is an output too", OPTIONS[d->id].name,
+                 d->out.name, other->out.name);
+}
+
+static int open_temporary(destination *d)
+{
+    if (d->file.st_mode && access(d->target, W_OK)) return -1;
+    set_path(&d->out, d->temporary, d->target, ".gkrun-XXXXXX");
+    d->unfinished = 1;
+    int fd = mkostemp(d->temporary, O_CLOEXEC);
+    if (fd < 0) return -1;
+    mode_t mask = umask(0);
+    umask(mask);
+    /* Owners and modes are kept where the user may do so and the file system has them. */
+    if (d->file.st_mode && fchown(fd, d->file.st_uid, d->file.st_gid)) errno = 0;
+    fchmod(fd, d->file.st_mode ? d->file.st_mode & 0777 : 0666 & ~mask);
+    return fd;
+}
+
+static int open_path(destination *d, const char *path, const options *opts)
+{
+    int fd = descriptor_named(path);
+    if (fd >= 0) {
+        if (fstat(fd, &d->file)) return -1;
+        protect_others(d, opts);
+        /* What gkrun opened itself is close-on-exec, and what it inherited cannot be. */
+        bool usable = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY && !(fcntl(fd, F_GETFD) & FD_CLOEXEC);
+        errno = EBADF;
+        return usable ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+    }
+    if (stat(path, &d->file) && errno != ENOENT) return -1;
+    if (d->file.st_mode && !S_ISREG(d->file.st_mode)) return open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    find_target(d, path);
+    protect_others(d, opts);
+    return open_temporary(d);
+}
+
+static void choose_format(output *out, const char *path, const char *asked)
+{
+    static const char *const names[] = {"table", "csv", "json"};
+    static const char *const extensions[] = {".txt", ".csv", ".json"};
+    for (format f = 0; f < COUNT(names); f++) {
+        if (asked ? strcmp(asked, names[f]) != 0 : !text_ends_with(path, extensions[f])) continue;
+        out->format = f;
+        out->chosen = true;
+        return;
+    }
+    if (asked) fail(GK_BAD_USAGE, "--format takes table, csv or json, not '%s'", asked);
+    out->format = terminal_width(out->stream) ? FORMAT_TABLE : FORMAT_CSV;
+}
+
+output *output_open(const options *opts, option_id id)
+{
+    const char *path = !opts->value[id] && id == OPT_OUTPUT ? "-" : opts->value[id];
+    if (!path || !*path) return NULL;
+    if (!opened) {
+        hold_standard_descriptors();
+        arrange_cleanup();
+    }
+    destination *d = &destinations[opened++];
+    d->id = id;
+    d->out.name = strcmp(path, "-") != 0 ? path : "standard output";
+    int fd = open_path(d, path, opts);
+    if (fd < 0 || !(d->out.stream = fdopen(fd, "w"))) fail_to_open(&d->out);
+    setvbuf(d->out.stream, d->buffer, _IOFBF, sizeof d->buffer);
+    choose_format(&d->out, path, opts->value[OPT_FORMAT]);
+    return &d->out;
+}
+
+/* ---- Finishing -------------------------------------------------------------------------------------- */
+
+void output_check(const output *out)
+{
+    if (ferror_unlocked(out->stream)) fail_to_write(out, GK_BAD_MACHINE);
+}
+
+void output_finish(output *out)
+{
+    if (!out) return;
+    destination *d = (destination *)out;
+    progress_erase();
+    output_check(out);
+    if (fclose(out->stream) || (d->unfinished && rename(d->temporary, d->target)))
+        fail_to_write(out, GK_BAD_MACHINE);
+    d->unfinished = 0;
+}

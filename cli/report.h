@@ -1,0 +1,30 @@
+/* Everything that gkrun prints, other than messages. */
+#ifndef REPORT_H
+#define REPORT_H
+
+#include "session.h"
+#include "sheet.h"
+
+/* report.c: the three sheets of a run. */
+void write_results(const session *s, const gk_result *result, output *out);
+void write_series(const session *s, const gk_result *result, output *out);
+void write_trades(const session *s, const gk_result *result, output *out);
+
+/* A cell of gk_result_lanes, with a symbol as its name. */
+cell lane_cell(const session *s, const gk_result *result, size_t row, size_t column);
+
+/* The index in the session's data of the symbol that a lane ran on. */
+size_t lane_symbol(const session *s, const gk_result *result, size_t row);
+
+/* summary.c: a strategy's only lane, which must have kept its equity, beside buy-and-hold. */
+void write_summary(const session *s, const gk_result *result, output *out);
+
+/* compare.c: runs every mode and writes the comparison. Returns the first mode's result, for the caller to
+ * free. */
+gk_result *compare_modes(session *s, output *out, bool *differ);
+
+/* describe.c */
+void write_description(const session *s, output *out);
+void write_functions(const session *s, output *out);
+
+#endif

@@ -1,0 +1,213 @@
+/* One invocation's inputs, and the clock that times its phases. */
+#include "session.h"
+#include "console.h"
+#include "text.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Stops an endless input, such as /dev/zero, short of all memory. The library has its own limits. */
+enum { MAX_SOURCE = 1 << 30 };
+
+void session_start(session *s, int argc, char **argv)
+{
+    *s = (session){.began = seconds_now()};
+    options_parse(&s->opts, argc, argv);
+    s->ctx = gk_context_new();
+    if (!s->ctx) fail(GK_BAD_MACHINE, "out of memory");
+    console_attach(s->ctx);
+}
+
+void session_free(session *s)
+{
+    for (size_t i = 0; s->data && i < s->opts.data_count; i++) {
+        gk_table_free(s->data[i]);
+        free(s->symbols[i]);
+    }
+    free(s->data);
+    free(s->symbols);
+    gk_table_free(s->lanes);
+    gk_program_free(s->program);
+    gk_context_free(s->ctx);
+    options_free(&s->opts);
+}
+
+/* ---- Inputs ----------------------------------------------------------------------------------------- */
+
+static char *read_source(const char *path, size_t *length)
+{
+    FILE *file = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin;
+    if (!file) fail(GK_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+    char *source = NULL;
+    *length = 0;
+    for (size_t room = 1 << 16; !feof(file); room *= 2) {
+        if (room > MAX_SOURCE) fail(GK_BAD_INPUT, "%s is too large to be a program: 1 GiB or more", path);
+        source = resize(source, room);
+        *length += fread(source + *length, 1, room - *length, file);
+        if (ferror(file)) fail(GK_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+    }
+    if (file != stdin) fclose(file);
+    return source;
+}
+
+void session_load_program(session *s)
+{
+    const char *path = s->opts.program, *lanes = s->opts.value[OPT_LANES];
+    double start = seconds_now();
+    size_t length;
+    char *source = read_source(path, &length);
+    progress_begin("reading");
+    if (lanes) must(s->ctx, gk_table_read(s->ctx, lanes, (const char *[]){"plain", "1", NULL}, &s->lanes));
+    session_spent(s, PHASE_READ, start);
+
+    start = seconds_now();
+    progress_begin("compiling");
+    const char *name = strcmp(path, "-") != 0 ? path : "<stdin>";
+    must(s->ctx, (s->opts.value[OPT_PROGRAMS] ? gk_compile_population : gk_compile)(s->ctx, name, source,
+                                                                                    length, &s->program));
+    session_spent(s, PHASE_COMPILE, start);
+    free(source);
+}
+
+static char *stem_of(const char *path)
+{
+    if (!strcmp(path, "-")) return text_of("stdin");
+    const char *name = basename(path), *dot = strrchr(name, '.');
+    return text_of("%.*s", (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name)), name);
+}
+
+/* Files that share a stem are told apart by their whole paths. */
+static void name_symbols(session *s)
+{
+    size_t count = s->opts.data_count;
+    bool *shared = allocate(count, sizeof *shared);
+    s->symbols = allocate(count, sizeof *s->symbols);
+    for (size_t i = 0; i < count; i++) {
+        s->symbols[i] = stem_of(s->opts.data[i]);
+        for (size_t j = 0; j < i; j++)
+            if (!strcmp(s->symbols[i], s->symbols[j])) shared[i] = shared[j] = true;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!shared[i]) continue;
+        free(s->symbols[i]);
+        s->symbols[i] = text_of("%s", s->opts.data[i]);
+    }
+    free(shared);
+}
+
+void session_load_data(session *s)
+{
+    const char *settings[2 * OPT_COUNT + 1] = {0}, **next = settings;
+    for (option_id id = 0; id < OPT_COUNT; id++) {
+        if (OPTIONS[id].receiver != TO_READER || !s->opts.value[id]) continue;
+        *next++ = OPTIONS[id].name;
+        *next++ = s->opts.value[id];
+    }
+    double start = seconds_now();
+    name_symbols(s);
+    s->data = allocate(s->opts.data_count, sizeof(gk_table *));
+    for (size_t i = 0; i < s->opts.data_count; i++) {
+        progress_begin("reading");
+        must(s->ctx, gk_table_read(s->ctx, s->opts.data[i], settings, &s->data[i]));
+    }
+    progress_erase();
+    session_spent(s, PHASE_READ, start);
+}
+
+/* ---- Jobs ------------------------------------------------------------------------------------------- */
+
+bool session_has_results(const session *s)
+{
+    return gk_program_is_strategy(s->program) || gk_program_name(s->program, GK_RESULTS, 0);
+}
+
+bool session_has_outs(const session *s)
+{
+    return gk_program_name(s->program, GK_OUTS, 0);
+}
+
+void session_configure(const session *s, gk_job *job, option_receiver receiver)
+{
+    for (option_id id = 0; id < OPT_COUNT; id++)
+        if (OPTIONS[id].receiver == receiver && s->opts.value[id])
+            must(s->ctx, gk_job_set(job, OPTIONS[id].name, s->opts.value[id]));
+}
+
+gk_job *session_new_job(const session *s)
+{
+    gk_job *job;
+    must(s->ctx, gk_job_new(s->program, &job));
+    session_configure(s, job, TO_JOB);
+    session_configure(s, job, TO_ACCOUNT);
+    for (size_t i = 0; i < s->opts.param_count; i++) {
+        char *name = text_of("%s", s->opts.params[i]), *values = strchr(name, '=');
+        *values++ = '\0';
+        must(s->ctx, gk_job_set_param(job, name, values));
+        free(name);
+    }
+    if (s->lanes) must(s->ctx, gk_job_set_lanes(job, s->lanes));
+
+    bool strategy = gk_program_is_strategy(s->program);
+    if (s->opts.value[OPT_TRADES]) {
+        if (!strategy) fail(GK_BAD_USAGE, "--trades needs a strategy, but %s has no order", s->opts.program);
+        must(s->ctx, gk_job_set(job, "trades", "1"));
+    }
+    if (s->opts.value[OPT_SERIES]) {
+        if (!strategy && !session_has_outs(s))
+            fail(GK_BAD_USAGE, "--series needs an `out`, but %s has none", s->opts.program);
+        must(s->ctx, gk_job_set(job, session_has_outs(s) ? "series" : "equity", "1"));
+    }
+    return job;
+}
+
+gk_status session_run(session *s, gk_job *job, const char *label, gk_result **result)
+{
+    progress_begin(label);
+    gk_status status = gk_run(job, s->data, s->opts.data_count, result);
+    progress_erase();
+    if (status) return status;
+    s->seconds[PHASE_INIT] += gk_result_figure(*result, GK_SECONDS_INIT);
+    s->seconds[PHASE_COMPILE] += gk_result_figure(*result, GK_SECONDS_COMPILE);
+    s->seconds[PHASE_UPLOAD] += gk_result_figure(*result, GK_SECONDS_UPLOAD);
+    s->seconds[PHASE_KERNEL] += gk_result_figure(*result, GK_SECONDS_KERNEL);
+    s->seconds[PHASE_DOWNLOAD] += gk_result_figure(*result, GK_SECONDS_DOWNLOAD);
+    return GK_OK;
+}
+
+/* ---- Timings ---------------------------------------------------------------------------------------- */
+
+void session_spent(session *s, phase p, double start)
+{
+    s->seconds[p] += seconds_now() - start;
+}
+
+void session_write_timings(session *s, output *out)
+{
+    static const char *const names[PHASE_COUNT] = {"read",     "init",  "compile", "upload", "kernel",
+                                                   "download", "write", "other",   "wall"};
+    /* In whole ticks, so that the figures add up as they are printed. */
+    double per_second = out ? 1e9 : 1e6, ticks[PHASE_COUNT];
+    ticks[PHASE_OTHER] = ticks[PHASE_WALL] = round((seconds_now() - s->began) * per_second);
+    for (phase p = 0; p < PHASE_OTHER; p++) {
+        ticks[p] = round(s->seconds[p] * per_second);
+        ticks[PHASE_OTHER] -= ticks[p];
+    }
+    if (!out) {
+        for (phase p = 0; p < PHASE_COUNT; p++)
+            fprintf(stderr, "%-8s %11.6f s %4.0f%%\n", names[p], ticks[p] / per_second,
+                    100 * ticks[p] / ticks[PHASE_WALL]);
+        return;
+    }
+    json_t *object = json_object();
+    for (phase p = 0; p < PHASE_COUNT; p++)
+        if (json_object_set_new(object, names[p], json_real(ticks[p] / per_second)))
+            fail(GK_BAD_MACHINE, "out of memory");
+    char *json = json_dumps(object, JSON_REAL_PRECISION(15));
+    if (!json) fail(GK_BAD_MACHINE, "out of memory");
+    fprintf(out->stream, "%s\n", json);
+    free(json);
+    json_decref(object);
+}

@@ -1,0 +1,57 @@
+/* One invocation's inputs, and the clock that times its phases. Every function exits on failure unless it
+ * returns a status. */
+#ifndef SESSION_H
+#define SESSION_H
+
+#include "output.h"
+
+#include <gk.h>
+
+typedef enum {
+    PHASE_READ,
+    PHASE_INIT,
+    PHASE_COMPILE,
+    PHASE_UPLOAD,
+    PHASE_KERNEL,
+    PHASE_DOWNLOAD,
+    PHASE_WRITE,
+    PHASE_OTHER,
+    PHASE_WALL,
+    PHASE_COUNT
+} phase;
+
+typedef struct {
+    options opts;
+    gk_context *ctx;
+    gk_program *program;
+    gk_table *lanes, **data;
+    char **symbols; /* a name for each table of `data` */
+    double began, seconds[PHASE_COUNT];
+} session;
+
+void session_start(session *s, int argc, char **argv);
+
+/* Reads and compiles the program, and reads --lanes. */
+void session_load_program(session *s);
+void session_load_data(session *s);
+
+/* A job with the command line's options, for the caller to free. */
+gk_job *session_new_job(const session *s);
+
+/* Passes on the options that are meant for `receiver`. */
+void session_configure(const session *s, gk_job *job, option_receiver receiver);
+
+/* gk_run, with a progress bar and timings. */
+gk_status session_run(session *s, gk_job *job, const char *label, gk_result **result);
+
+bool session_has_results(const session *s);
+bool session_has_outs(const session *s);
+
+/* Adds the time since `start` to a phase. */
+void session_spent(session *s, phase p, double start);
+
+/* As JSON, or on standard error if `out` is NULL. */
+void session_write_timings(session *s, output *out);
+void session_free(session *s);
+
+#endif
