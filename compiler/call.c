@@ -4,6 +4,7 @@
  *   _mean(x, n), _cov(x, y, n)  a window of ops.def, n checked as by _length
  *   _length(n)                  n, which must be a whole number from 1 to GK_MAX_LENGTH, known before the run
  *   _whole(n, least, most)      the same with other bounds
+ *   _given(name)                whether the program's call gave the argument of that name
  *   _order()                    as a function's first statement: it shares the names of _account, and is f64
  *   _program()                  in _account: the program's own statements
  *   _trade(...)                 in _account: records a closed trade; see gk_result_trades */
@@ -38,6 +39,17 @@ static const char *argument_name(gk_lowering *lo, gk_value v, const char *otherw
             otherwise = gk_format(lo->task, "'%s'", formal->text);
     }
     return gk_format(lo->task, "%s of %s", otherwise, fn->a->text);
+}
+
+static bool was_given(gk_lowering *lo, const char *name)
+{
+    bool in_prelude;
+    size_t i = 0;
+    GK_EACH (formal, gk_find_function(lo, lo->entry->a->text, &in_prelude)->b) {
+        if (!strcmp(formal->text, name)) return lo->entry_arguments[i] != NULL;
+        i += *formal->text != '*';
+    }
+    return false;
 }
 
 static gk_value whole(gk_lowering *lo, gk_value n, double least, double most, gk_span span, uint32_t *site)
@@ -75,6 +87,7 @@ static gk_tuple primitive(gk_lowering *lo, const gk_ast *call)
     GK_EACH (item, call->b)
         if (count < GK_TRADE_FIELDS) arg[count++] = gk_expression(lo, item);
     if (!strcmp(name, "_order")) return (gk_tuple){0};
+    if (!strcmp(name, "_given")) return (gk_tuple){1, {gk_const(lo->graph, was_given(lo, call->b->a->text))}};
     if (!strcmp(name, "_program")) {
         gk_top_level(lo);
         return (gk_tuple){0};
