@@ -27,11 +27,11 @@ STYLES: dict[str, Callable[[float], str]] = {"2 decimals": "{:.2f}".format, "17 
 # In a process of its own, for its peak memory. Importing pandas is not timed.
 PANDAS = """
 import json, sys, time, pandas
-start = time.perf_counter()
+start, cpu = time.perf_counter(), time.process_time()
 frame = pandas.read_csv(sys.argv[1], parse_dates=["time"])
-seconds = time.perf_counter() - start
-print(json.dumps({"seconds": seconds, "bars": len(frame), "last_time": frame["time"].iloc[-1].isoformat(),
-                  "last": float(frame["close"].iloc[-1]), "version": pandas.__version__}))
+seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+print(json.dumps({"seconds": seconds, "cpu": cpu, "bars": len(frame), "version": pandas.__version__,
+                  "last_time": frame["time"].iloc[-1].isoformat(), "last": float(frame["close"].iloc[-1])}))
 """
 
 
@@ -54,8 +54,8 @@ def write_prices(path: Path, size: int, spell: Callable[[float], str]) -> None:
             day += datetime.timedelta(days=1)
 
 
-def run(*command: str | Path) -> tuple[str, float, int]:
-    """Returns the output, the wall seconds and the peak resident bytes."""
+def run(*command: str | Path) -> tuple[str, float, int, float]:
+    """Returns the output, the wall seconds, the peak resident bytes and the CPU seconds."""
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
@@ -63,18 +63,18 @@ def run(*command: str | Path) -> tuple[str, float, int]:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command[0]} failed")
-    return output, time.perf_counter() - start, usage.ru_maxrss * 1024
+    return output, time.perf_counter() - start, usage.ru_maxrss * 1024, usage.ru_utime + usage.ru_stime
 
 
 def compare(gkrun: Path, data: Path, program: Path, repeats: int) -> bool:
     ours, theirs = [], []
     for _ in range(repeats):
         ours.append(run(gkrun, "--check", program, data)[1:])
-        output, _, peak = run(sys.executable, "-c", PANDAS, data)
+        output, _, peak, _ = run(sys.executable, "-c", PANDAS, data)
         frame = json.loads(output)
-        theirs.append((frame["seconds"], peak))
+        theirs.append((frame["seconds"], peak, frame["cpu"]))
 
-    described = csv.DictReader(io.StringIO(run(gkrun, "--describe", "--format", "csv", data)[0]))
+    described = csv.DictReader(io.StringIO(run(gkrun, "--format", "csv", "--describe", data)[0]))
     close = next(row for row in described if row["column"] == "close")
     same_bars = (int(close["bars"]), close["last_time"]) == (frame["bars"], frame["last_time"])
     if not same_bars or not math.isclose(float(close["last"]), frame["last"], rel_tol=1e-14):
@@ -83,8 +83,8 @@ def compare(gkrun: Path, data: Path, program: Path, repeats: int) -> bool:
     columns = 8 * len(COLUMNS) * frame["bars"]
     print(f"  {data.stat().st_size / 1e6:.0f} MB, {frame['bars']} bars, {columns / 1e6:.0f} MB of columns")
     for name, runs in (("gkrun", ours), (f"pandas {frame['version']}", theirs)):
-        seconds, peak = min(runs)
-        print(f"  {name:14}{seconds:6.2f} s {peak / 1e6:6.0f} MB, {peak / columns:.2f} times the columns")
+        seconds, peak, cpu = min(runs)
+        print(f"  {name:14}{seconds:6.2f} s ({cpu:.2f} s CPU) {peak / 1e6:5.0f} MB, {peak / columns:.2f} x")
     return bool(min(ours)[0] <= min(theirs)[0] and min(ours)[1] < 2 * columns)
 
 

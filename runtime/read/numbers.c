@@ -78,6 +78,24 @@ static inline long take_digits(const char **text, decimal *number)
     return count;
 }
 
+/* Takes eight digits at once, if they are there: bytes are joined into pairs, then fours, then one number. */
+static inline long take_eight_digits(const char **text, decimal *number)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    const char *c = *text;
+    if (!c[1] || !c[2] || !c[3] || !c[4] || !c[5] || !c[6]) return 0;
+    uint64_t bytes;
+    memcpy(&bytes, c, 8);
+    bytes ^= '0' * ones;
+    if ((bytes | (bytes + 6 * ones)) & 0xF0 * ones) return 0;
+    bytes = (10 * bytes + (bytes >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
+    bytes = (100 * bytes + (bytes >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
+    number->whole = 100000000 * number->whole + (uint32_t)(10000 * bytes + (bytes >> 32));
+    number->count += 8;
+    *text += 8;
+    return 8;
+}
+
 /* The length of the first of the NULL-terminated words that the text starts with, or 0. */
 static size_t starts_with(const char *text, const char *const *words)
 {
@@ -200,7 +218,8 @@ bool gk_scan_number(const char *text, char mark, double *value)
     decimal number = {.start = c};
     if (take_digits(&c, &number) && *c == mark && is_digit(c[1])) {
         c++;
-        number.exponent = -take_digits(&c, &number);
+        number.exponent = -take_eight_digits(&c, &number);
+        number.exponent -= take_digits(&c, &number);
     }
     if (*c || !number.count || number.count > WHOLE_DIGITS) return scan_dressed(text, mark, value);
     number.end = c;
