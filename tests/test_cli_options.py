@@ -178,7 +178,7 @@ def test_emit(gkrun, stage):
 def test_functions(gkrun):
     lines = gkrun("--functions").stdout.splitlines()
     listed = json.loads(gkrun("--functions", "--format", "json").stdout)
-    assert {"sqrt", "sma"} <= {line.partition("(")[0] for line in lines}
+    assert {"sqrt", "sma", "long"} <= {line.partition("(")[0] for line in lines}
     for line, entry in zip(lines, listed, strict=True):
         assert entry["help"]
         assert re.split("  +", line, maxsplit=1) == [entry["function"], entry["help"]]
