@@ -31,6 +31,13 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
+if(GK_CUDA)
+  find_package(CUDAToolkit 12.8 QUIET)
+endif()
+if(NOT (GK_CUDA AND CUDAToolkit_FOUND))
+  message(STATUS "gk: building without the CUDA toolkit (12.8 or later), so with the cpu mode only")
+endif()
+
 add_subdirectory(kernels)
 add_subdirectory(lang)
 add_subdirectory(compiler)

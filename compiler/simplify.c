@@ -104,7 +104,7 @@ gk_value gk_simplify(gk_graph *graph, gk_node *node)
     if (node->op == GK_OP_COPY)
         return node->type == GK_WIDE || first->type == GK_NARROW || first->logic ? arg[0] : 0;
     GK_EACH_ARG (k, node) {
-        if (node->type == GK_NARROW && gk_is_const(graph, arg[k])) arg[k] = seen_as(graph, arg[k], GK_NARROW);
+        arg[k] = seen_as(graph, arg[k], node->type); /* a rounding of its own, which can leave the bar loop */
     }
     if (node->op == GK_OP_SELECT) return simplify_select(graph, node);
     if ((gk_ops[node->op].flags & GK_COMMUTES) &&

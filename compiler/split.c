@@ -121,7 +121,9 @@ static void copy_part(splitting *s, int part)
         for (int k = is_state; k < 3; k++) {
             if (!(s->cuts[part][v] >> k & 1)) continue;
             if (!s->cell[from[k]]) s->cell[from[k]] = ++s->parts->cells;
-            node.arg[k] = gk_add(copy->to, (gk_node){.op = GK_OP_CELL, .index = s->cell[from[k]] - 1});
+            node.arg[k] = gk_add(copy->to, (gk_node){.op = GK_OP_CELL,
+                                                     .type = gk_at(s->graph, from[k])->type,
+                                                     .index = s->cell[from[k]] - 1});
             gk_copy_want(&s->copy[part - 1], from[k]);
         }
         copy->map[v] = gk_add(copy->to, node);

@@ -14,14 +14,13 @@ typedef enum {
 
 enum {
     GK_COMMUTES = 1 << 0,
-    GK_LOGIC = 1 << 1, /* gives 1 or 0 */
-    GK_QUICK = 1 << 2, /* an instruction or two: the interpreter has a handler for each place of an operand */
-    GK_VARIES = 1 << 3,  /* from bar to bar, whatever its operands */
-    GK_UNIFORM = 1 << 4, /* the same in every lane */
-    GK_STATE = 1 << 5,   /* has to run on every bar, in order */
-    GK_EFFECT = 1 << 6,  /* gives no value */
-    GK_CONTROL = 1 << 7,
-    GK_GRAPH = 1 << 8
+    GK_LOGIC = 1 << 1,   /* gives 1 or 0 */
+    GK_VARIES = 1 << 2,  /* from bar to bar, whatever its operands */
+    GK_UNIFORM = 1 << 3, /* the same in every lane */
+    GK_STATE = 1 << 4,   /* has to run on every bar, in order */
+    GK_EFFECT = 1 << 5,  /* gives no value */
+    GK_CONTROL = 1 << 6,
+    GK_GRAPH = 1 << 7
 };
 
 /* An f32 operation rounds its operands first. */

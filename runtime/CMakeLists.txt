@@ -1,10 +1,19 @@
 add_library(gk_runtime STATIC
   context.c table.c program.c job.c lanes.c threads.c cache.c
   run.c inputs.c outputs.c plan.c choose.c size.c arrange.c tile.c result.c series.c emit.c
-  engine.c cpu.c cpu_machine.c no_gpu.c)
+  engine.c cpu.c cpu_machine.c gpu_interp.c gpu_words.c)
 target_include_directories(gk_runtime PUBLIC .)
 target_link_libraries(gk_runtime PUBLIC gk_compiler Threads::Threads)
 include(read/read.cmake)
+
+if(TARGET gk_gpu_kernels)
+  target_sources(gk_runtime PRIVATE gpu.c gpu_jit.c nvrtc_loader.c)
+  target_link_libraries(gk_runtime PRIVATE gk_gpu_kernels CUDA::cudart_static ${CMAKE_DL_LIBS})
+  set_source_files_properties(nvrtc_loader.c PROPERTIES
+    COMPILE_DEFINITIONS GK_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+else()
+  target_sources(gk_runtime PRIVATE no_gpu.c)
+endif()
 
 # What a user of the library sees: gk.h alone.
 configure_file(gk.h ${PROJECT_BINARY_DIR}/include/gk.h COPYONLY)

@@ -6,6 +6,13 @@ double gk_crowd(gk_mode mode, size_t threads)
     return mode == GK_CPU ? 4096.0 * (double)threads : 1 << 18;
 }
 
+const void *gk_upload(gk_engine *engine, const void *items, size_t count, size_t size)
+{
+    void *copy = engine->call.alloc(engine, count * size);
+    engine->call.copy(engine, copy, items, count * size, GK_TO_ENGINE);
+    return copy;
+}
+
 gk_strip *gk_cut_strips(gk_task *task, const gk_work *work, size_t first, size_t last, uint32_t width,
                         uint32_t *count)
 {

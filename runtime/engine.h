@@ -55,7 +55,6 @@ struct gk_engine {
     double series_bytes; /* that a tile's series had better stay within */
     double launch_work;  /* lanes x bars x cost of a launch that is over in a blink */
     double busy_lanes;   /* fewer than these finish their bars no sooner */
-    void *state;
 };
 
 /* The engine that runs on the host. Its parts are what other engines start from in tests. */
@@ -63,6 +62,9 @@ void gk_open_cpu(gk_engine *engine);
 
 /* How many lanes keep a mode's machine busy. It is the same for every GPU, and so is the generated code. */
 double gk_crowd(gk_mode mode, size_t threads);
+
+/* A copy in the engine's memory. */
+const void *gk_upload(gk_engine *engine, const void *items, size_t count, size_t size);
 
 /* Cuts the groups first..last-1 into strips of at most `width` lanes. Routines are numbered from `first`. */
 gk_strip *gk_cut_strips(gk_task *task, const gk_work *work, size_t first, size_t last, uint32_t width,

@@ -10,7 +10,8 @@ typedef struct gk_gpu gk_gpu;
  * GK_FAULT_MACHINE, and the reason, where the mode cannot run. */
 void gk_open_gpu(gk_engine *engine, int device);
 
-/* NULL is allowed. */
+/* Frees the GPU's copies of a table's columns, or of all if `table` is 0. In both, `gpu` may be NULL. */
+void gk_gpu_forget(gk_gpu *gpu, uint64_t table);
 void gk_gpu_close(gk_gpu *gpu);
 
 #endif

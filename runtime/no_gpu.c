@@ -12,3 +12,8 @@ void gk_open_gpu(gk_engine *engine, int device)
     gk_fail(engine->task, GK_FAULT_MACHINE,
             "this gk was built without the CUDA toolkit, so it has only --mode cpu");
 }
+
+void gk_gpu_forget(gk_gpu *gpu, uint64_t table)
+{
+    (void)gpu, (void)table;
+}

@@ -1,6 +1,8 @@
 /* Tables: named columns of equal length. */
 #include "table.h"
 
+#include "gpu.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,7 +110,7 @@ gk_status gk_table_set_times(gk_table *table, const int64_t *times, const int32_
     if (status) return status;
     table->times = times;
     table->offsets = offsets;
-    table->id = ++table->ctx->tables_made; /* calendar columns on the GPU are out of date */
+    gk_gpu_forget(table->ctx->gpu, table->id); /* its calendar there is out of date */
     return GK_OK;
 }
 
@@ -151,6 +153,7 @@ gk_table *gk_table_keep(gk_table *table)
 void gk_table_free(gk_table *table)
 {
     if (!table || --table->users) return;
+    gk_gpu_forget(table->ctx->gpu, table->id);
     for (gk_block *block = table->blocks; block; block = block->next) free(block->at);
     gk_arena_free(&table->arena);
     gk_context_free(table->ctx);

@@ -7,3 +7,14 @@ foreach(source ${suites})
   add_test(NAME ${suite} COMMAND ${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${suite} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+
+# The GPU modes built for the host; the interpreter is C++.
+enable_language(CXX)
+add_library(host_engines STATIC host_engines.c host_interp.cpp)
+set_source_files_properties(host_interp.cpp PROPERTIES COMPILE_OPTIONS "-std=c++17;-O1;-fno-exceptions")
+target_link_libraries(host_engines PUBLIC gk_runtime ${CMAKE_DL_LIBS})
+
+if(TARGET test_cases)
+  target_link_libraries(test_cases host_engines)
+  include(cases.cmake)
+endif()

@@ -1,5 +1,5 @@
 # The readers of price files, as part of gk_runtime.
-find_library(CSV_LIBRARY csv REQUIRED)
+find_library(CSV_LIBRARY NAMES libcsv.a csv REQUIRED)
 foreach(name bars binary body columns csv names npy numbers read rows timeline times)
   target_sources(gk_runtime PRIVATE ${CMAKE_CURRENT_LIST_DIR}/${name}.c)
 endforeach()

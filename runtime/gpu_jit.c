@@ -1,0 +1,177 @@
+/* The `jit` mode. A work's routines are dealt into modules, which come from the context, else from the disk,
+ * else from NVRTC, on all cores. */
+#include "gpu_state.h"
+
+#include "nvrtc_loader.h"
+#include "threads.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum {
+    ROUTINES_PER_MODULE = 48, /* NVRTC's start is then a small part of its time */
+    FEW_LANES = 32,           /* for each routine: threads are better filled with bars */
+    BARS_PER_THREAD = 8,      /* at least, where bars can be cut */
+    BLOCKS_WANTED = 128       /* for each processor, likewise */
+};
+
+typedef struct {
+    const gk_work *work;
+    size_t first, last; /* its routines */
+    const char *source;
+    gk_cache_key key;
+    const void *image;
+    const char *complaint; /* about the cache */
+    bool compiled;
+    cudaKernel_t kernel;
+    gk_frame layout;
+    uint32_t threads;
+} module;
+
+typedef struct {
+    module *modules;
+    size_t count;
+} jit_work;
+
+typedef struct {
+    gk_context *ctx;
+    module **missing;
+    pthread_t caller;
+    double asked;
+    atomic_bool cancelled;
+} building;
+
+/* The progress callback is only ever called on the caller's own thread. */
+static int should_stop(void *user, void *unused)
+{
+    (void)unused;
+    building *b = user;
+    if (b->ctx->progress && pthread_equal(pthread_self(), b->caller) && gk_now() > b->asked + 0.1) {
+        b->asked = gk_now();
+        if (b->ctx->progress(b->ctx->progress_user, NAN)) b->cancelled = true;
+    }
+    return b->cancelled;
+}
+
+static void build(gk_task *task, gk_arena *keep, size_t index, void *user)
+{
+    building *b = user;
+    module *m = b->missing[index];
+    const gk_gpu *gpu = b->ctx->gpu;
+    size_t size;
+    const void *stored = gk_cache_read(task, m->key, &size);
+    m->compiled = !stored;
+    m->image = stored ? gk_copy_in(task, keep, stored, size, 1)
+                      : gk_nvrtc_compile(task, keep, gpu->nvrtc, gpu->architecture, m->source, should_stop, b,
+                                         &size);
+    const char *complaint = stored ? NULL : gk_cache_write(task, m->key, m->image, size);
+    if (complaint) m->complaint = gk_copy_in(task, keep, complaint, strlen(complaint) + 1, 1);
+}
+
+static cudaKernel_t loaded(const gk_gpu *gpu, gk_cache_key key)
+{
+    for (const gk_module *m = gpu->modules; m < gpu->modules + gpu->module_count; m++)
+        if (m->key.low == key.low && m->key.high == key.high) return m->kernel;
+    return NULL;
+}
+
+static void load(gk_engine *engine, module *m)
+{
+    gk_gpu *gpu = engine->ctx->gpu;
+    engine->figures[GK_CACHE_MISSES] += m->compiled;
+    if (m->complaint && !gpu->cache_warned)
+        gk_notify(
+            engine->ctx,
+            "warning: compiled kernels cannot be kept (%s); set GK_CACHE_DIR to a folder that can be written",
+            m->complaint);
+    gpu->cache_warned |= m->complaint != NULL;
+    if ((m->kernel = loaded(gpu, m->key))) return;
+    gk_module *slot = &gpu->modules[gpu->module_count];
+    *slot = (gk_module){0};
+    GK_CUDA(engine->task, cudaLibraryLoadData(&slot->library, m->image, NULL, NULL, 0, NULL, NULL, 0));
+    gpu->module_count++;
+    GK_CUDA(engine->task, cudaLibraryGetKernel(&slot->kernel, slot->library, "gk_kernel"));
+    slot->key = m->key;
+    m->kernel = slot->kernel;
+}
+
+static void lay_out(gk_engine *engine, module *m)
+{
+    const gk_work *work = m->work;
+    size_t processors = engine->ctx->gpu->card.processors;
+    m->layout.across_bars = work->parallel && work->lanes < FEW_LANES * work->count;
+    /* Narrow blocks waste less on small groups, and spread few lanes over more processors. */
+    m->threads = m->layout.across_bars                     ? GK_JIT_BLOCK
+                 : work->lanes < GK_JIT_BLOCK * processors ? GK_WARP
+                 : work->count > 1                         ? 2 * GK_WARP
+                                                           : GK_JIT_BLOCK;
+    const gk_strip *strips = gk_cut_strips(engine->task, work, m->first, m->last,
+                                           m->layout.across_bars ? 1 : m->threads, &m->layout.strip_count);
+    m->layout.strips = gk_upload(engine, strips, m->layout.strip_count, sizeof *strips);
+    gk_report_kernel(engine, m->kernel, 0, work->main);
+}
+
+static jit_work *deal(gk_engine *engine, const gk_work *work)
+{
+    const gk_gpu *gpu = engine->ctx->gpu;
+    jit_work *jit = GK_NEW(engine->task, jit_work, 1);
+    jit->count = GK_MIN((work->count + ROUTINES_PER_MODULE - 1) / ROUTINES_PER_MODULE, GK_LOADED_MODULES / 2);
+    jit->modules = GK_NEW(engine->task, module, jit->count);
+    for (size_t i = 0; i < jit->count; i++) {
+        module *m = &jit->modules[i];
+        *m = (module){
+            .work = work, .first = work->count * i / jit->count, .last = work->count * (i + 1) / jit->count};
+        m->source = gk_print_module(engine->task, work->routines + m->first, m->last - m->first);
+        m->key = gk_nvrtc_key(gpu->nvrtc, gpu->architecture, m->source);
+        m->kernel = loaded(gpu, m->key);
+    }
+    return jit;
+}
+
+void gk_prepare_jit(gk_engine *engine, gk_work *const *works, size_t count)
+{
+    GK_LIST(module *) all = {0}, missing = {0};
+    for (size_t i = 0; i < count; i++) {
+        jit_work *jit = works[i]->prepared = deal(engine, works[i]);
+        for (module *m = jit->modules; m < jit->modules + jit->count; m++) {
+            GK_PUSH(engine->task, all) = m;
+            if (!m->kernel) GK_PUSH(engine->task, missing) = m;
+        }
+    }
+    building b = {engine->ctx, missing.at, pthread_self(), gk_now(), false};
+    gk_parallel_for(engine->task, engine->threads, missing.count, build, &b);
+    double misses = engine->figures[GK_CACHE_MISSES];
+    for (size_t i = 0; i < missing.count; i++) load(engine, missing.at[i]);
+    if (engine->figures[GK_CACHE_MISSES] > misses) gk_cache_trim(engine->task);
+    for (size_t i = 0; i < all.count; i++) lay_out(engine, all.at[i]);
+}
+
+static void follow(gk_engine *engine, cudaStream_t later, cudaStream_t earlier)
+{
+    cudaEvent_t event = engine->ctx->gpu->event;
+    GK_CUDA(engine->task, cudaEventRecord(event, earlier));
+    GK_CUDA(engine->task, cudaStreamWaitEvent(later, event, 0));
+}
+
+void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
+{
+    gk_gpu *gpu = engine->ctx->gpu;
+    const jit_work *jit = work->prepared;
+    size_t sides = jit->count > 1 ? GK_MIN(jit->count, GK_SIDE_STREAMS) : 0;
+    for (size_t i = 0; i < sides; i++) {
+        if (!gpu->side[i])
+            GK_CUDA(engine->task, cudaStreamCreateWithFlags(&gpu->side[i], cudaStreamNonBlocking));
+        follow(engine, gpu->side[i], gpu->stream);
+    }
+    for (size_t i = 0; i < jit->count; i++) {
+        const module *m = &jit->modules[i];
+        frame.strips = m->layout.strips;
+        frame.strip_count = m->layout.strip_count;
+        frame.across_bars = m->layout.across_bars;
+        gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors,
+                      BARS_PER_THREAD * (frame.across_bars ? m->threads : 1));
+        gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0,
+                  sides ? gpu->side[i % sides] : gpu->stream);
+    }
+    for (size_t i = 0; i < sides; i++) follow(engine, gpu->stream, gpu->side[i]);
+}

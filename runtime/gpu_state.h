@@ -1,0 +1,73 @@
+/* Shared by the files that call CUDA. */
+#ifndef GK_GPU_STATE_H
+#define GK_GPU_STATE_H
+
+#include "cache.h"
+#include "gpu.h"
+#include "gpu_interp.h"
+
+#include <cuda_runtime_api.h>
+#include <sys/types.h>
+
+enum { GK_SIDE_STREAMS = 8, GK_RESIDENT_COLUMNS = 4096, GK_LOADED_MODULES = 4096 };
+
+typedef struct {
+    uint64_t table;
+    uint32_t column;
+    void *values;
+    size_t bytes;
+} gk_resident;
+
+typedef struct {
+    gk_cache_key key;
+    cudaLibrary_t library;
+    cudaKernel_t kernel;
+} gk_module;
+
+typedef struct gk_allocation {
+    void *memory;
+    struct gk_allocation *next;
+} gk_allocation;
+
+/* What the tile at hand has of the GPU's memory. The list is in its task's arena. */
+typedef struct {
+    gk_allocation *allocations;
+    double *records; /* of the sieve, followed by their count */
+    size_t record_bytes;
+} gk_tile_memory;
+
+/* What a context keeps between runs. */
+struct gk_gpu {
+    pid_t process;
+    int device, architecture;
+    char name[256];
+    gk_card card;
+    size_t memory;
+    cudaStream_t stream, side[GK_SIDE_STREAMS]; /* the others overlap the launches of many modules */
+    cudaEvent_t event;
+    cudaMemPool_t pool;
+    gk_tile_memory tile;
+    gk_resident residents[GK_RESIDENT_COLUMNS];
+    gk_module modules[GK_LOADED_MODULES];
+    size_t resident_count, module_count;
+    struct gk_nvrtc *nvrtc;
+    bool cache_warned;
+};
+
+/* Fails the task, saying what to do, unless `error` is cudaSuccess. */
+void gk_cuda(gk_task *task, cudaError_t error, const char *call);
+#define GK_CUDA(task, call) gk_cuda(task, call, #call)
+
+void gk_launch(gk_engine *engine, const void *kernel, uint32_t blocks, uint32_t threads, void **arguments,
+               size_t shared, cudaStream_t stream);
+
+/* Has CUDA load a kernel now rather than in its first launch, and reports its resources if it is the main
+ * one. */
+void gk_report_kernel(gk_engine *engine, const void *kernel, size_t shared, bool main);
+
+/* ---- gpu_jit.c ---- */
+
+void gk_prepare_jit(gk_engine *engine, gk_work *const *works, size_t count);
+void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame);
+
+#endif

@@ -1,0 +1,117 @@
+/* Both engines are the CPU's, with the launch replaced. */
+#include "host_engines.h"
+
+#include "gpu_interp.h"
+#include "program.h"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void host_interpret(const gk_frame *frame, const gk_interp_launch *code, uint32_t block, uint32_t thread,
+                    char *shared);
+
+/* Small programs must reach every interpreter, so the card is made up from the number of threads: one that a
+ * few lanes fill, one on which any population is many routines, and one with no shared memory to speak of. */
+static gk_card card_for(const gk_engine *engine)
+{
+    static const gk_card cards[] = {{1, 200 << 10}, {1, 2 << 10}, {132, 227 << 10}};
+    return cards[(engine->threads - 1) % GK_COUNT(cards)];
+}
+
+static void prepare_interp(gk_engine *engine, gk_work *const *works, size_t count)
+{
+    for (size_t i = 0; i < count; i++) gk_prepare_interp(engine, card_for(engine), works[i]);
+}
+
+static void launch_interp(gk_engine *engine, const gk_work *work, gk_frame frame)
+{
+    const gk_interp_launch *code = &((const gk_interp_work *)work->prepared)->code;
+    uint32_t threads, blocks = gk_shape_interp(card_for(engine), work, &frame, &threads);
+    gk_arena mark = engine->task->arena;
+    char *shared = GK_NEW(engine->task, char, code->shared_bytes);
+    for (uint32_t block = 0; block < blocks; block++)
+        for (uint32_t thread = 0; thread < threads; thread++)
+            host_interpret(&frame, code, block, thread, shared);
+    gk_arena_rewind(&engine->task->arena, mark);
+}
+
+static void open_interp(gk_engine *engine)
+{
+    gk_open_cpu(engine);
+    engine->call.prepare = prepare_interp;
+    engine->call.launch = launch_interp;
+}
+
+void use_host_interp(gk_job *job)
+{
+    job->mode = GK_INTERP;
+    job->open_engine = open_interp;
+}
+
+typedef void kernel_fn(gk_frame frame, uint32_t unit, uint32_t thread, uint32_t threads);
+
+static void *build(gk_task *task, const char *source)
+{
+    char folder[] = "/tmp/gk-test-XXXXXX";
+    if (!mkdtemp(folder)) gk_fail(task, GK_FAULT_INPUT, "cannot make a folder for generated code");
+    char *code = gk_format(task, "%s/kernel.c", folder), *library = gk_format(task, "%s/kernel.so", folder);
+    FILE *file = fopen(code, "w");
+    bool written = file && fputs(source, file) >= 0;
+    written = file && !fclose(file) && written;
+    char *command[] = {"cc", "-std=c11", "-O1", "-ffp-contract=off", "-shared", "-fPIC", "-o", library,
+                       code, "-lm",      NULL};
+    pid_t child;
+    int status = -1;
+    if (written && !posix_spawnp(&child, "cc", NULL, NULL, command, environ)) waitpid(child, &status, 0);
+    void *loaded = status ? NULL : dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    if (!loaded) gk_fail(task, GK_FAULT_INPUT, "the generated code in %s does not build", code);
+    unlink(code);
+    unlink(library);
+    rmdir(folder);
+    return dlsym(loaded, "gk_kernel");
+}
+
+static void prepare_jit(gk_engine *engine, gk_work *const *works, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (works[i]->once)
+            gk_prepare_interp(engine, card_for(engine), works[i]);
+        else
+            works[i]->prepared =
+                build(engine->task, gk_print_module(engine->task, works[i]->routines, works[i]->count));
+    }
+}
+
+static void launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
+{
+    enum { THREADS = 8, UNITS = 5 };
+    if (work->once) {
+        launch_interp(engine, work, frame);
+        return;
+    }
+    kernel_fn *kernel;
+    *(void **)&kernel = work->prepared;
+    frame.across_bars = work->parallel && work->lanes < THREADS;
+    frame.strips = gk_cut_strips(engine->task, work, 0, work->count, frame.across_bars ? 1 : THREADS,
+                                 &frame.strip_count);
+    gk_cut_chunks(&frame, work->parallel, UNITS, 4);
+    for (uint32_t unit = 0; unit < frame.units; unit++)
+        for (uint32_t thread = 0; thread < THREADS; thread++) kernel(frame, unit, thread, THREADS);
+}
+
+static void open_jit(gk_engine *engine)
+{
+    gk_open_cpu(engine);
+    engine->call.prepare = prepare_jit;
+    engine->call.launch = launch_jit;
+}
+
+void use_host_jit(gk_job *job)
+{
+    job->mode = GK_JIT;
+    job->open_engine = open_jit;
+}
