@@ -1,0 +1,34 @@
+# The text cases of cases/ and docs/language.md, and random programs with the answers of reference/.
+target_sources(test_cases PRIVATE case_file.c case_run.c)
+
+function(add_cases name)
+  add_test(NAME ${name} COMMAND test_cases ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+# An engine that compiles each program takes a sample.
+add_cases(cases_host_jit -e host-jit -s 9 -v 2)
+add_cases(cases_gpu -e interp -e jit -v 3)
+
+if(GK_SANITIZE MATCHES fuzzer)
+  add_executable(fuzz_language fuzz/fuzz_language.c)
+  target_link_libraries(fuzz_language gk)
+  target_link_options(fuzz_language PRIVATE -fsanitize=fuzzer)
+endif()
+
+find_program(GK_PYTHON python3 DOC "Python 3.11 or later with NumPy, for the random programs")
+execute_process(COMMAND ${GK_PYTHON} -c "import sys, numpy; sys.exit(sys.version_info < (3, 11))"
+                RESULT_VARIABLE python_status OUTPUT_QUIET ERROR_QUIET)
+if(NOT python_status EQUAL 0)
+  message(WARNING "The random programs will not be tested: set GK_PYTHON to a Python 3.11 with NumPy")
+  return()
+endif()
+
+set(random ${CMAKE_CURRENT_BINARY_DIR}/random.gk)
+add_test(NAME write_random COMMAND ${GK_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/reference/write_cases.py ${random})
+add_cases(random ${random})
+add_cases(random_host_jit -e host-jit -s 37 -v 2 ${random})
+add_cases(random_interp -e interp ${random})
+add_cases(random_jit -e jit -s 7 -v 3 ${random})
+set_tests_properties(write_random PROPERTIES FIXTURES_SETUP random)
+set_tests_properties(random random_host_jit random_interp random_jit PROPERTIES FIXTURES_REQUIRED random)
