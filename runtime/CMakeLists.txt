@@ -21,6 +21,8 @@ add_library(gk INTERFACE)
 target_include_directories(gk INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(gk INTERFACE $<LINK_ONLY:gk_runtime>)
 
+include(${PROJECT_SOURCE_DIR}/cmake/libraries.cmake)
+
 # -O3 takes minutes to copy these loops for every case of their branches, and they run no faster for it.
 set_source_files_properties(cpu.c cpu_machine.c PROPERTIES COMPILE_OPTIONS
   "-O2;-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")

@@ -1,6 +1,6 @@
 /* gk: buffer programs over price series, on the GPU or the CPU, with the same bits on both.
  *
- *     context -> program -> job -+-> result
+ *     context -> program -> job -+-> result, or stream
  *             -> table ----------+
  *
  * Every handle belongs to one context and keeps alive the handles it was made from, so they can be freed in
@@ -25,6 +25,7 @@ typedef struct gk_table gk_table;
 typedef struct gk_program gk_program;
 typedef struct gk_job gk_job;
 typedef struct gk_result gk_result;
+typedef struct gk_stream gk_stream;
 
 /* The first four are also gkrun's exit statuses. */
 typedef enum {
@@ -72,9 +73,12 @@ GK_API gk_status gk_table_new(gk_context *ctx, const char *name, size_t rows, gk
  * must last, unchanged, as long as the table. */
 GK_API gk_status gk_table_add(gk_table *table, const char *name, gk_dtype dtype, const void *values);
 
+/* The same for values in the memory of the job's GPU, which a GPU mode reads where they lie. They may change
+ * between runs. Only a column that does not start on a multiple of 32 bytes is copied, within the GPU. */
+GK_API gk_status gk_table_add_device(gk_table *table, const char *name, gk_dtype dtype, const void *values);
+
 /* Borrows the bars' times in nanoseconds since 1970 UTC, oldest first, and the seconds by which each bar's
- * own clock is ahead of UTC
- * (NULL where the times have no zone). */
+ * own clock is ahead of UTC (NULL where the times have no zone). */
 GK_API gk_status gk_table_set_times(gk_table *table, const int64_t *times, const int32_t *offsets);
 
 /* Reads a .bin, .npy or CSV file, or CSV from standard input for "-". `options` is NULL or a NULL-terminated
@@ -89,6 +93,9 @@ GK_API gk_column gk_table_column(const gk_table *table, size_t index);
 GK_API const int64_t *gk_table_times(const gk_table *table);   /* NULL without times */
 GK_API const int32_t *gk_table_offsets(const gk_table *table); /* NULL without zones */
 GK_API void gk_table_free(gk_table *table);
+
+/* A column's name as its file had it, such as "last" for one that gk_table_read named "close". */
+GK_API const char *gk_table_header(const gk_table *table, size_t index);
 
 /* ---- Programs --------------------------------------------------------------------------------------- */
 
@@ -131,6 +138,24 @@ GK_API gk_status gk_job_set_param(gk_job *job, const char *name, const char *val
 
 /* Runs a lane per row of `lanes`, whose columns are named after parameters, in place of the grid. */
 GK_API gk_status gk_job_set_lanes(gk_job *job, gk_table *lanes);
+
+/* Counts the lanes that each symbol has, before "shard" and "top" leave any out. */
+GK_API gk_status gk_job_lanes(gk_job *job, uint64_t *count);
+
+typedef enum { GK_HOST, GK_DEVICE } gk_memory;
+
+/* Gives memory for values[bars][rows]: the series `name` of the result's rows from `first_row` on, which are
+ * all of one symbol. It is called during gk_run, on the calling thread. Returning NULL fails the run. */
+typedef void *gk_series_fn(void *user, const char *name, gk_dtype dtype, size_t bars, size_t first_row,
+                           size_t rows);
+
+/* Has the series written to the caller's memory, and not kept in the result, where their values are then
+ * NULL. GK_DEVICE is the job's GPU, and needs a GPU mode. A NULL `fn` undoes this. */
+GK_API void gk_job_on_series(gk_job *job, gk_memory memory, gk_series_fn *fn, void *user);
+
+/* Names the cudaStream_t that the caller's device memory is used on; at first it is NULL, CUDA's default
+ * stream. A run comes after all that is queued there, and is complete when gk_run returns. */
+GK_API void gk_job_set_cuda_stream(gk_job *job, void *stream);
 
 /* Finds what gk_run would refuse, without running. `count` may be 0. */
 GK_API gk_status gk_check(gk_job *job, gk_table *const *data, size_t count);
@@ -187,6 +212,57 @@ GK_API const char *gk_result_mode(const gk_result *result);
 /* What it ran on, such as "NVIDIA H100 80GB HBM3" or "16 threads". */
 GK_API const char *gk_result_device(const gk_result *result);
 GK_API void gk_result_free(gk_result *result);
+
+/* ---- Streams: a job that takes its bars as they arrive ----------------------------------------------- */
+
+/* Starts every lane of the job before its first bar. Only the names of `layout`'s columns count, and it may
+ * have no rows. Later changes to the job do not reach the stream. The mode "auto" means "cpu". A population
+ * and the options top, by, shard, to and trades are refused; metrics, series and equity are ignored. */
+GK_API gk_status gk_stream_new(gk_job *job, const gk_table *layout, gk_stream **out);
+
+#define GK_NO_TIME INT64_MIN
+
+/* Runs one bar: a value for each column of the layout, and a time and offset as in gk_table_set_times. Either
+ * all of a stream's bars have a time, or all have GK_NO_TIME. A bar that is refused changes nothing. */
+GK_API gk_status gk_stream_push(gk_stream *stream, const double *values, int64_t time, int32_t offset);
+
+/* Runs each row of a table in host memory, whose columns are found by the layout's names. `series` is NULL,
+ * or receives each `out` as series[out][lane][row]. After GK_CANCELLED, gk_stream_bars tells how many ran. */
+GK_API gk_status gk_stream_push_table(gk_stream *stream, const gk_table *bars, double *series);
+
+GK_API size_t gk_stream_lanes(const gk_stream *stream);
+GK_API size_t gk_stream_bars(const gk_stream *stream);
+
+/* Writes a value for each lane: the parameter, out or result that gk_program_name gives for `kind` and
+ * `index`, as a run over the bars so far would end with. Outs and results are NaN before the first bar. */
+GK_API gk_status gk_stream_read(gk_stream *stream, gk_name_kind kind, size_t index, double *values);
+
+/* An order that waits for the next bar. A price or distance that it does not have is NaN. */
+typedef struct {
+    double size;   /* signed, as a multiple of the equity; 0 closes the position; NaN if there is no order */
+    int in_units;  /* the size is in units instead */
+    int is_target; /* it resizes a position on its side, where another order would close that first */
+    double limit, stop, sl, tp, trail;
+} gk_pending;
+
+/* A lane's account at the close of the last bar. */
+typedef struct {
+    double position, entry_price, equity;
+    double sl, tp, trail;         /* of the open position */
+    gk_pending market, buy, sell; /* the market order, and the resting entry of each side */
+    double unplaced;              /* orders so far with a NaN size or level, or past max-leverage */
+} gk_account;
+
+GK_API gk_status gk_stream_account(gk_stream *stream, size_t lane, gk_account *out);
+
+/* Gives the stream's state as bytes, which last until it is next saved or freed. */
+GK_API gk_status gk_stream_save(gk_stream *stream, const void **state, size_t *size);
+
+/* As gk_stream_new, but goes on from a state saved in any mode, by this or an earlier release. One that is
+ * damaged, or has another program, precision, lanes or account options, is GK_BAD_INPUT. */
+GK_API gk_status gk_stream_restore(gk_job *job, const gk_table *layout, const void *state, size_t size,
+                                   gk_stream **out);
+GK_API void gk_stream_free(gk_stream *stream);
 
 #ifdef __cplusplus
 }
