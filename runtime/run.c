@@ -208,6 +208,25 @@ gk_status gk_run(gk_job *job, gk_table *const *data, size_t count, gk_result **o
     return status;
 }
 
+typedef struct {
+    gk_job *job;
+    gk_lanes lanes;
+} counting;
+
+static void count_lanes(gk_task *task, void *arg)
+{
+    counting *c = arg;
+    gk_survey_job(task, c->job, &c->lanes);
+}
+
+gk_status gk_job_lanes(gk_job *job, uint64_t *count)
+{
+    counting c = {.job = job};
+    gk_status status = gk_guard(job->program->ctx, count_lanes, &c);
+    *count = status ? 0 : c.lanes.count;
+    return status;
+}
+
 static void check_job(gk_task *task, void *arg)
 {
     gk_runner *run = arg;

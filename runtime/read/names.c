@@ -154,3 +154,11 @@ void gk_table_name_roles(gk_table *table)
         table->columns[found[role]].name = gk_role_names[role];
     }
 }
+
+const char *gk_table_header(const gk_table *table, size_t index)
+{
+    const char *name = gk_table_column(table, index).name;
+    for (gk_role role = 0; name && role < GK_ROLES; role++)
+        if (table->former[role] && !strcmp(name, gk_role_names[role])) return table->former[role];
+    return name;
+}
