@@ -51,3 +51,7 @@ if(GK_TESTS AND CMOCKA_FOUND)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(SKBUILD)
+  add_subdirectory(python)
+endif()

@@ -1,0 +1,23 @@
+"""Buffer programs over price series, on the GPU or the CPU, with the same bits on both."""
+
+from ._data import Data, load
+from ._errors import Error, InputError, MachineError, Notice, UsageError
+from ._program import Program, compile
+from ._result import Result
+from ._run import run
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Data",
+    "Error",
+    "InputError",
+    "MachineError",
+    "Notice",
+    "Program",
+    "Result",
+    "UsageError",
+    "compile",
+    "load",
+    "run",
+]

@@ -1,0 +1,91 @@
+"""A program with its options, in a form that can be sent to another machine and run there."""
+
+import contextlib
+import ctypes
+import dataclasses
+from collections.abc import Iterator, Mapping
+
+from ._data import Data, make_table
+from ._errors import InputError
+from ._library import Context, Progress, encode, lib
+from ._options import Values, spell_options, spell_params
+from ._part import Part, copy_part
+from ._program import Program, Source, compile, open_program
+from ._symbols import Symbol, as_lanes
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    program: Program
+    params: dict[str, str]
+    lanes: Symbol | None
+    options: dict[str, str]
+
+    def with_options(self, options: Mapping[str, str]) -> "Job":
+        return dataclasses.replace(self, options={**self.options, **options})
+
+    @contextlib.contextmanager
+    def open(self, context: Context) -> Iterator[int]:
+        with open_program(context, self.program) as program:
+            context.take_notices()  # gk.compile has given them
+            job = context.make(lib.job_new, program)
+        try:
+            for name, value in self.options.items():
+                context.check(lib.job_set(job, encode(name), encode(value)))
+            for name, value in self.params.items():
+                context.check(lib.job_set_param(job, encode(name), encode(value)))
+            if self.lanes:
+                table = make_table(context, self.lanes)
+                status = lib.job_set_lanes(job, table)
+                lib.table_free(table)
+                context.check(status)
+            yield job
+        finally:
+            lib.job_free(job)
+
+    def count_lanes(self, data: Data) -> int:
+        """On all symbols, before `shard` and `top`."""
+        lanes = ctypes.c_uint64()
+        with data._open() as (context, tables), self.open(context) as job:
+            context.wait(lib.job_lanes, job, ctypes.byref(lanes))
+        return lanes.value * len(tables)
+
+    def run(self, data: Data, progress: Progress | None = None) -> Part:
+        result = ctypes.c_void_p()
+        with data._open() as (context, tables), self.open(context) as job:
+            listed = (ctypes.c_void_p * len(tables))(*tables)
+            try:
+                context.wait(lib.run, job, listed, len(tables), ctypes.byref(result), progress=progress)
+                return copy_part(result.value or 0, context.take_notices())
+            except InputError as error:
+                raise _with_advice(error, data) from None
+            finally:
+                lib.result_free(result)
+
+
+def _with_advice(error: InputError, data: Data) -> InputError:
+    """The library cannot know why a column is missing."""
+    cause, newline, underlined = str(error).partition("\n")
+    for symbol in data._symbols.values():
+        if symbol.advice and f" {symbol.name} has " in cause and "column" in cause:
+            return InputError(f"{cause}; {symbol.advice}{newline}{underlined}")
+    return error
+
+
+def make_job(
+    source: Source, params: Mapping[str, Values] | None, lanes: object, options: Mapping[str, object]
+) -> Job:
+    rows = None if lanes is None else as_lanes(lanes)
+    return Job(compile(source), spell_params(params), rows, spell_options(options))
+
+
+def with_usual_outputs(job: Job, lanes: int) -> Job:
+    """A run that keeps one lane keeps all of it, and a strategy's series include its equity."""
+    program, options = job.program, {}
+    if (lanes == 1 or job.options.get("top") == "1") and not program.is_population:
+        options["series"] = str(int(bool(program.outs) or program.is_strategy))
+        options["trades"] = str(int(program.is_strategy))
+    options.update(job.options)
+    if program.is_strategy and options.get("series") == "1" and "equity" not in program.outs:
+        options.setdefault("equity", "1")
+    return job.with_options(options)

@@ -1,0 +1,43 @@
+"""gk.run."""
+
+from collections.abc import Mapping
+
+from ._data import borrow
+from ._errors import warn
+from ._job import make_job, with_usual_outputs
+from ._library import Progress
+from ._options import Values
+from ._program import Source
+from ._progress import progress_bar
+from ._result import Labels, Result
+
+
+def run(
+    source: Source,
+    data: object,
+    params: Mapping[str, Values] | None = None,
+    *,
+    lanes: object = None,
+    progress: bool | Progress | None = None,
+    **options: object,
+) -> Result:
+    """Runs a program on price data, in a lane for each combination of its parameters on each symbol.
+
+    source: what `gk.compile` takes or returns.
+    data: a pandas or Polars frame or series, an array, a dict of columns, a path, or what `gk.load` returns.
+        A dict or list of frames or paths is several symbols.
+    params: other values for parameters, each a number, an iterable, or a string such as "1..3:0.25".
+    lanes: a table with a row of parameter values for each lane, in place of the grid.
+    progress: whether to show a bar, by default on a terminal or in a notebook; or a function that takes the
+        fraction done.
+    options: gkrun's, with _ for -, as in mode="cpu", fee=0.001, top=10, by="sharpe", from_="2020-01-01".
+        series=True and trades=True keep those for every lane kept; a lone lane keeps them anyway.
+    """
+    bars = borrow(data, options, progress if isinstance(progress, bool | None) else False)
+    job = make_job(source, params, lanes, options)
+    count = job.count_lanes(bars)
+    job = with_usual_outputs(job, count)
+    with progress_bar(progress, job.program.name) as show:
+        part = job.run(bars, show)
+    warn(part.notices)
+    return Result(job, Labels(bars), part, one_lane=count == 1 or job.options.get("top") == "1")

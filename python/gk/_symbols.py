@@ -1,0 +1,256 @@
+"""Turns data as users have it into symbols: contiguous columns of floats, oldest bar first."""
+
+import ctypes
+import dataclasses
+import datetime
+import os
+import weakref
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._errors import InputError, UsageError, warn
+from ._library import Array, Context, Progress, columns_of, encode, lib, view
+from ._times import as_arrays, find_times, runs_backwards
+
+_PRICES = ("open", "high", "low", "close", "volume")
+
+
+@dataclasses.dataclass
+class Symbol:
+    name: str
+    columns: list[tuple[str, Array]]
+    index: "pd.Index[Any]"  # the caller's labels, oldest first
+    dates: pd.DatetimeIndex | None = None  # the times as the caller knows them
+    times: Array | None = None
+    offsets: Array | None = None
+    backwards: bool = False  # the caller had the newest first
+    advice: str = ""  # for a program that misses a column
+
+
+def _is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _is_polars(data: object) -> bool:
+    return type(data).__module__.startswith("polars.")
+
+
+def _read(path: str, name: str, options: Mapping[str, str], progress: Progress | None) -> Symbol:
+    context = Context()  # its own, since the arrays may let go of the table on any thread
+    words = [encode(word) for option in options.items() for word in option]
+    table = ctypes.c_void_p()
+    weakref.finalize(context, lib.table_free, table).atexit = False
+    listed = (ctypes.c_char_p * (len(words) + 1))(*words)
+    context.wait(lib.table_read, context.handle, encode(path), listed, ctypes.byref(table), progress=progress)
+    warn(context.take_notices())
+    rows = lib.table_rows(table)
+    symbol = Symbol(name, columns_of(table.value or 0, context), pd.RangeIndex(rows, name="bar"))
+    if lib.table_times(table):
+        symbol.times = view(lib.table_times(table), "i8", rows, context)
+        symbol.index = times = pd.DatetimeIndex(symbol.times.view("M8[ns]"), name="time")
+        if lib.table_offsets(table):
+            offsets = symbol.offsets = view(lib.table_offsets(table), "i4", rows, context)
+            offset = datetime.timedelta(seconds=int(offsets[0]) if (offsets == offsets[0]).all() else 0)
+            symbol.index = times.tz_localize("UTC").tz_convert(datetime.timezone(offset))
+        symbol.dates = pd.DatetimeIndex(symbol.index)
+    elif path.endswith((".bin", ".npy")) or symbol.columns[0][0] == "buf0":
+        symbol.advice = "name its columns with `columns`"
+    return symbol
+
+
+def _from_polars(data: Any) -> pd.DataFrame:
+    """Unlike to_pandas, this needs no pyarrow."""
+    columns = {}
+    for column in data.collect() if hasattr(data, "collect") else data:
+        values = columns[column.name] = pd.Series(column.to_numpy(), copy=False)
+        if zone := getattr(column.dtype, "time_zone", None):
+            columns[column.name] = values.dt.tz_localize("UTC").dt.tz_convert(zone)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _from_array(data: object, name: str) -> pd.DataFrame:
+    try:
+        array = np.asanyarray(data)
+    except ValueError:
+        raise InputError(f"{name}: error: the rows differ in length") from None
+    if array.ndim == 0:
+        raise UsageError(f"data is a frame, an array, a path, or a dict of them; got {type(data).__name__}")
+    if array.ndim > 2:
+        raise InputError(f"{name}: error: an array has a row for each bar, and this one is {array.shape}")
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    return pd.DataFrame(
+        array, columns=pd.Index(["close"]) if array.ndim == 1 and not array.dtype.names else None, copy=False
+    )
+
+
+def as_frame(data: Any, name: str) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):  # it is `close`, and answers to its own name too
+        own = isinstance(data.name, str) and data.name.lower() not in ("", "close")
+        return pd.DataFrame({"close": data, **({data.name: data} if own else {})}, copy=False)
+    if _is_polars(data):
+        if hasattr(data, "to_frame"):
+            return as_frame(_from_polars([data]).iloc[:, 0], name)
+        return _from_polars(data)
+    if hasattr(data, "to_pandas"):
+        return as_frame(data.to_pandas(), name)
+    if not isinstance(data, Mapping):
+        return _from_array(data, name)
+    try:
+        return pd.DataFrame(dict(data), copy=False)
+    except ValueError as error:
+        raise InputError(f"{name}: error: the columns do not make a table: {error}") from None
+
+
+def as_floats(column: "pd.Series[Any]") -> Array | None:
+    """None for a column that holds anything but real numbers."""
+    if column.dtype.kind == "O":
+        try:
+            column = pd.to_numeric(column.astype(object))
+        except (ValueError, TypeError):
+            return None
+    if column.dtype.kind not in "fiub":
+        return None
+    narrow = getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32
+    return np.require(column.to_numpy("f4" if narrow else "f8", na_value=np.nan), requirements=["C", "A"])
+
+
+def _refuse_text(column: "pd.Series[Any]", name: str) -> InputError:
+    cells = column.astype(object)
+    row = int((pd.to_numeric(cells, errors="coerce").isna() & cells.notna()).to_numpy().argmax())
+    return InputError(
+        f"{name}: error: the column {column.name!r} holds {cells.iloc[row]!r} in row {row}, which is not a "
+        "real number; convert it, or pass the file's path"
+    )
+
+
+def _from_frame(frame: pd.DataFrame, name: str, names: str | None, label_by_time: bool) -> Symbol:
+    if not len(frame):
+        raise InputError(f"{name}: error: there are no rows")
+    symbol = Symbol(name, [], frame.index)
+    times, time_places = find_times(frame, name)
+    if times:
+        symbol.backwards = runs_backwards(times[0], name)
+        if symbol.backwards:
+            frame, times = frame.iloc[::-1], (times[0][::-1], times[1][::-1])
+        symbol.dates = times[0]
+        symbol.index = times[0] if label_by_time else frame.index
+        symbol.times, symbol.offsets = as_arrays(times, name)
+    text = []
+    for place, (label, column) in enumerate(frame.items()):
+        if place in time_places:
+            continue
+        if (values := as_floats(column)) is not None:
+            symbol.columns.append((label if isinstance(label, str) else "", values))
+        elif str(label).lower() in _PRICES:
+            raise _refuse_text(column.iloc[::-1] if symbol.backwards else column, name)
+        else:
+            text.append(repr(label))
+    if text:
+        symbol.advice = f"left out for holding other things than numbers: {', '.join(text)}"
+    if names:
+        symbol.columns = rename(symbol.columns, names, name)
+    elif symbol.columns and not any(label for label, _ in symbol.columns):
+        symbol.advice = "name its columns with `columns`"
+        if len(symbol.columns) == 1:
+            symbol.columns = rename(symbol.columns, "close", name)
+    return symbol
+
+
+def rename(columns: list[tuple[str, Any]], names: str, name: str) -> list[tuple[str, Any]]:
+    listed = [label.strip() for label in names.split(",")]
+    if len(listed) != len(columns):
+        raise UsageError(
+            f"`columns` has {len(listed)} names, and {name} has {len(columns)} columns of numbers"
+        )
+    return [(label, values) for label, (_, values) in zip(listed, columns, strict=True) if label != "_"]
+
+
+def _split_tickers(frame: pd.DataFrame) -> dict[Hashable, object]:
+    """yfinance labels a column with a field and a ticker, in either order, and pads with empty rows."""
+    levels = [frame.columns.get_level_values(level) for level in range(frame.columns.nlevels)]
+    fields = [sum(str(label).lower() in _PRICES for label in level) for level in levels]
+    if len(levels) != 2 or fields[0] == fields[1]:
+        raise InputError(
+            f"data: error: the columns have {len(levels)} levels of names, such as {frame.columns[0]!r}, "
+            "which are not a field like 'Close' and a ticker; flatten them"
+        )
+    level = int(fields[0] > fields[1])
+    tickers = [ticker for ticker in levels[level].unique() if ticker != ""]  # reset_index leaves a ""
+    parts = {t: frame.loc[:, levels[level].isin([t, ""])].droplevel(level, axis=1) for t in tickers}
+    filled = {t: frame.loc[:, levels[level] == t].notna().any(axis=1) for t in tickers}
+    return {t: part if len(parts) == 1 else part[filled[t]] for t, part in parts.items()}
+
+
+def _is_table(data: object) -> bool:
+    return _is_path(data) or isinstance(data, Mapping) or len(getattr(data, "shape", ())) == 2
+
+
+def _split(data: Any) -> dict[Hashable, object]:
+    """Each symbol's data, under its label."""
+    if _is_path(data) and os.fspath(data).endswith((".parquet", ".pq")):
+        frame = _read_parquet(os.fspath(data))
+        return _split(frame) if frame.columns.nlevels > 1 else {os.fspath(data): frame}
+    if isinstance(data, pd.DataFrame) and data.columns.nlevels > 1:
+        return _split_tickers(data)
+    if isinstance(data, Mapping) and data and all(map(_is_table, data.values())):
+        return dict(data)
+    if isinstance(data, list | tuple) and data:
+        if all(map(_is_path, data)):
+            stems = {Path(path).stem: path for path in data}
+            return dict(
+                stems.items() if len(stems) == len(data) else zip(map(os.fspath, data), data, strict=True)
+            )
+        if all(_is_table(item) or isinstance(item, pd.Series) for item in data):
+            return dict(enumerate(data))
+    return {os.fspath(data) if _is_path(data) else "data": data}
+
+
+def _read_parquet(path: str) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: error: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _symbol(data: Any, name: str, options: Mapping[str, str], progress: Progress | None) -> Symbol:
+    if _is_path(data):
+        if not os.fspath(data).endswith((".parquet", ".pq")):
+            return _read(os.fspath(data), name, options, progress)
+        data = _read_parquet(os.fspath(data))
+    if unused := sorted(options.keys() - {"columns"}):
+        raise UsageError(
+            f"`{unused[0].replace('-', '_')}` is for reading files, and {name} is not read by gk"
+        )
+    frame = as_frame(data, name)
+    if frame.columns.nlevels > 1:
+        only, *others = _split_tickers(frame).values()
+        if others:
+            raise InputError(f"{name}: error: one symbol's frame holds {len(others) + 1} tickers")
+        frame = as_frame(only, name)
+    has_index = isinstance(data, pd.DataFrame | pd.Series)
+    return _from_frame(frame, name, options.get("columns"), label_by_time=not has_index)
+
+
+def as_symbols(data: object, options: Mapping[str, str], progress: Progress | None) -> dict[Hashable, Symbol]:
+    return {label: _symbol(part, str(label), options, progress) for label, part in _split(data).items()}
+
+
+def as_lanes(lanes: object) -> Symbol:
+    """A table of parameter values. `symbol` is passed over, so that results can be run again."""
+    if isinstance(lanes, str | os.PathLike):
+        return _read(os.fspath(lanes), os.fspath(lanes), {"plain": "1"}, None)
+    records = isinstance(lanes, list | tuple) and all(isinstance(row, Mapping) for row in lanes)
+    frame = pd.DataFrame(list(lanes)) if records else as_frame(lanes, "lanes")  # type: ignore[call-overload]
+    symbol = Symbol("lanes", [], frame.index)
+    for label, column in frame.drop(columns="symbol", errors="ignore").items():
+        values = as_floats(column)
+        if values is None:
+            raise _refuse_text(column, "lanes")
+        symbol.columns.append((str(label), values))
+    return symbol
