@@ -4,21 +4,25 @@
 
 #include "diag.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 extern const char gk_kernel_text[]; /* kernels/generated.h with its includes */
+
+enum { MOST_READ_AHEAD = 8 };
 
 typedef struct {
     gk_task *task;
     const gk_graph *graph;
     gk_text out;
-    bool *declared;
+    bool *declared, *early; /* `early`: a load that is made ahead of its place */
+    const char *bar;        /* that loads read */
     int indent;
 } printer;
 
 static const char *c_type(const gk_node *node)
 {
-    return node->type == GK_NARROW ? "float" : "double";
+    return node->logic ? "bool" : node->type == GK_NARROW ? "float" : "double";
 }
 
 static const char *operand(const printer *p, gk_value v)
@@ -29,6 +33,13 @@ static const char *operand(const printer *p, gk_value v)
     if (!isfinite(x)) return isnan(x) ? "GK_NAN" : x > 0 ? "GK_INF" : "-GK_INF";
     const char *digits = gk_digits(p->task, x);
     return strpbrk(digits, ".e") ? digits : gk_format(p->task, "%s.0", digits);
+}
+
+static const char *test(const printer *p, gk_value v)
+{
+    const gk_node *node = gk_at(p->graph, v);
+    if (node->logic) return operand(p, v);
+    return gk_format(p->task, "gk_holds_%s(%s)", node->type == GK_NARROW ? "f32" : "f64", operand(p, v));
 }
 
 static const char *expression(const printer *p, const gk_node *node)
@@ -46,10 +57,12 @@ static const char *expression(const printer *p, const gk_node *node)
     case GK_OP_CELL: return gk_format(task, "*gk_row(frame->cells, frame, %u, at.lane)", index);
     case GK_OP_SAVE: return gk_format(task, "*gk_row(frame->cells, frame, %u, at.lane) = %s", index, a);
     case GK_OP_EXIT: return a;
+    case GK_OP_SELECT: /* as a test that the compiler can match with that of an IF */
+        return gk_format(task, "%s ? gk_copy_%s(%s) : gk_copy_%s(%s)", test(p, node->arg[0]), type, b, type, c);
     case GK_OP_BAR: return "at.bar";
-    case GK_OP_COLUMN: return gk_format(task, "gk_load_%s(s%u, at.bar, 0)", type, index);
+    case GK_OP_COLUMN: return gk_format(task, "gk_load_%s(s%u, %s, 0)", type, index, p->bar);
     case GK_OP_LOAD:
-        if (!node->arg[1]) return gk_format(task, "gk_load_%s(s%u, at.bar, (uint32_t)%s)", type, index, a);
+        if (!node->arg[1]) return gk_format(task, "gk_load_%s(s%u, %s, (uint32_t)%s)", type, index, p->bar, a);
         return gk_format(task, "gk_load_past_%s(s%u, at.bar - gk_lag_f64(%s), (uint32_t)%s)", type, index, b,
                          a);
     case GK_OP_STORE: return gk_format(task, "*gk_address_%s(s%u, at) = %s", type, index, a);
@@ -58,7 +71,6 @@ static const char *expression(const printer *p, const gk_node *node)
         return gk_format(task, "gk_recall_%s(frame, at, %u, %d, gk_lag_f64(%s))", type, index, node->shift,
                          b);
     default:
-        if (info->inputs == 3) return gk_format(task, "gk_%s_%s(%s, %s, %s)", info->name, type, a, b, c);
         if (info->inputs == 2) return gk_format(task, "gk_%s_%s(%s, %s)", info->name, type, a, b);
         return gk_format(task, "gk_%s_%s(%s)", info->name, type, a);
     }
@@ -87,76 +99,153 @@ static void open_series(printer *p, const gk_plan *plan)
             continue;
         const gk_shape *shape = &plan->series.at[index];
         const char *series = gk_format(p->task, "frame->series[%u]", index);
-        LINE(p, "const gk_series s%u = {GK_ALIGNED(%s.values), %s, %s, %s};", index, series,
-             index < plan->columns ? "0" : gk_format(p->task, "GK_ALIGNED_BAR(%s.first)", series),
+        LINE(p, "const gk_series s%u = {%s.values, %s, %s, %s};", index, series,
+             index < plan->columns && !plan->streamed ? "0" : gk_format(p->task, "%s.first", series),
              plan->spaces.at[shape->space] ? gk_format(p->task, "%s.pitch", series) : "1",
              shape->type == GK_NARROW ? "GK_NARROW" : "GK_WIDE");
         opened[index] = true;
     }
 }
 
-/* Values that are set under an IF and read after it. */
-static void declare_skippable(printer *p, const gk_order *order)
+static void open_block(printer *p, const char *head)
 {
-    int open = 0;
-    for (const gk_action *action = order->actions.at; action < order->actions.at + order->actions.count;
-         action++) {
-        open += (action->kind == GK_IF) -
-                (action->kind == GK_END && order->actions.at[action->from].kind == GK_IF);
-        if (open && action->kind == GK_DO) assign(p, action->v, "0");
+    LINE(p, "%s {", head);
+    p->indent++;
+}
+
+static void close_block(printer *p)
+{
+    p->indent--;
+    LINE(p, "%s", "}");
+}
+
+static void print_actions(printer *p, const gk_action *first, const gk_action *last, bool parallel)
+{
+    for (const gk_action *action = first; action < last; action++) {
+        const gk_node *node = gk_at(p->graph, action->v);
+        const char *guard = node->op == GK_OP_SAVE && parallel ? "if (at.bar - stride == frame->end - 1) " : "";
+        switch (action->kind) {
+        case GK_DO:
+            if (gk_ops[node->op].flags & GK_EFFECT)
+                LINE(p, "%s%s;", guard, expression(p, node));
+            else if (node->op != GK_OP_CONST && !p->early[action->v])
+                assign(p, action->v, expression(p, node));
+            break;
+        case GK_MOVE: assign(p, action->v, operand(p, action->from)); break;
+        case GK_WHILE: LINE(p, "if (!%s) break;", test(p, action->v)); break;
+        case GK_IF: open_block(p, gk_format(p->task, "if (%s%s)", action->holds ? "" : "!", test(p, action->v))); break;
+        case GK_LOOP: open_block(p, "for (;;)"); break;
+        case GK_END: close_block(p); break;
+        case GK_BARS: break;
+        }
     }
 }
 
-static void open_bars(printer *p, const gk_order *order, const gk_routine *routine)
+/* The loop over bars, as actions first..last-1. */
+typedef struct {
+    const gk_action *first, *last;
+    GK_LIST(gk_value) loads; /* those of this very bar that every bar makes */
+    bool straight;           /* nothing keeps the compiler from moving a later bar's loads up */
+} bar_loop;
+
+static bar_loop find_bar_loop(const printer *p, const gk_order *order)
 {
-    GK_EACH_NODE (v, p->graph) {
-        gk_value saved = gk_at(p->graph, v)->arg[0];
-        if (gk_at(p->graph, v)->op == GK_OP_SAVE && !p->declared[saved] && !gk_is_const(p->graph, saved))
-            assign(p, saved, "0");
+    bar_loop loop = {.first = order->actions.at, .straight = true};
+    while (loop.first++->kind != GK_BARS) {}
+    int depth = 0;
+    for (loop.last = loop.first; loop.last->kind != GK_END || depth; loop.last++) {
+        const gk_node *node = gk_at(p->graph, loop.last->v);
+        depth += (loop.last->kind == GK_IF || loop.last->kind == GK_LOOP) - (loop.last->kind == GK_END);
+        loop.straight &= !depth && gk_ops[node->op].cost < 4; /* a division branches too */
+        bool is_load = node->op == GK_OP_COLUMN || (node->op == GK_OP_LOAD && !node->arg[1]);
+        if (loop.last->kind == GK_DO && is_load && !depth) GK_PUSH(p->task, loop.loads) = loop.last->v;
     }
-    LINE(p, "GK_UNROLL(%d)", routine->cost <= 8 ? 8 : routine->cost <= 48 ? 4 : routine->cost <= 96 ? 2 : 1);
-    LINE(p, "for (; at.bar < end; at.bar += %s) {", routine->parallel ? "stride" : "1");
-    p->indent++;
-    declare_skippable(p, order);
+    return loop;
+}
+
+/* Values that are set under an IF are declared first, since they are read after it. */
+static void print_bar(printer *p, const gk_order *order, const bar_loop *loop, bool parallel)
+{
+    int open = 0;
+    for (const gk_action *action = loop->first; action < loop->last; action++) {
+        open += (action->kind == GK_IF) - (action->kind == GK_END && order->actions.at[action->from].kind == GK_IF);
+        if (open && action->kind == GK_DO) assign(p, action->v, "0");
+    }
+    print_actions(p, loop->first, loop->last, parallel);
+    close_block(p);
+}
+
+/* A short program is bound by its loads, so one load of a column serves four bars. */
+static void print_by_fours(printer *p, const gk_order *order, const bar_loop *loop, double cost)
+{
+    size_t count = p->graph->nodes.count;
+    bool *declared = gk_copy_in(p->task, &p->task->arena, p->declared, count, sizeof(bool));
+    LINE(p, "GK_UNROLL(%d)", cost <= 12 ? 4 : cost <= 32 ? 2 : 1);
+    open_block(p, "while (at.bar < GK_ALIGNED_BAR(end))");
+    for (size_t i = 0; i < loop->loads.count; i++) {
+        gk_value v = loop->loads.at[i];
+        const gk_node *node = gk_at(p->graph, v);
+        if ((p->early[v] = node->op == GK_OP_COLUMN)) LINE(p, "const gk_four four%u = gk_load_four(s%u, at.bar);", v, (unsigned)node->index);
+    }
+    LINE(p, "%s", "GK_UNROLL(4)");
+    open_block(p, "for (int i = 0; i < 4; i++, at.bar++)");
+    for (size_t i = 0; i < loop->loads.count; i++)
+        if (p->early[loop->loads.at[i]]) assign(p, loop->loads.at[i], gk_format(p->task, "four%u.bar[i]", loop->loads.at[i]));
+    print_bar(p, order, loop, false);
+    close_block(p);
+    p->declared = declared;
+    memset(p->early, 0, count * sizeof(bool));
+    LINE(p, "%s", "GK_UNROLL(1)");
+    open_block(p, "for (; at.bar < end; at.bar++)");
+    print_bar(p, order, loop, false);
+}
+
+/* Branches would leave each load's wait in the open, so loads are made a bar ahead. */
+static void print_reading_ahead(printer *p, const gk_order *order, const bar_loop *loop, double cost)
+{
+    size_t count = GK_MIN(loop->loads.count, MOST_READ_AHEAD);
+    for (size_t i = 0; i < count; i++) {
+        const gk_node *node = gk_at(p->graph, loop->loads.at[i]);
+        LINE(p, "%s next%u = %s;", c_type(node), loop->loads.at[i], expression(p, node));
+    }
+    LINE(p, "GK_UNROLL(%d)", getenv("GK_U") ? atoi(getenv("GK_U")) : cost <= 96 ? 2 : 1);
+    open_block(p, "for (; at.bar < end; at.bar++)");
+    for (size_t i = 0; i < count; i++) {
+        p->early[loop->loads.at[i]] = true;
+        assign(p, loop->loads.at[i], gk_format(p->task, "next%u", loop->loads.at[i]));
+    }
+    p->bar = "at.bar + 1";
+    open_block(p, "if (at.bar + 1 < end)");
+    for (size_t i = 0; i < count; i++) LINE(p, "next%u = %s;", loop->loads.at[i], expression(p, gk_at(p->graph, loop->loads.at[i])));
+    close_block(p);
+    p->bar = "at.bar";
+    print_bar(p, order, loop, false);
 }
 
 const char *gk_print_cuda(const gk_plan *plan, const gk_order *order, const gk_routine *routine)
 {
     const gk_graph *graph = order->graph;
-    printer p = {graph->task, graph, {0}, GK_NEW(graph->task, bool, graph->nodes.count), 1};
-    LINE(&p, "gk_place at = {lane, %s};", routine->parallel ? "bar" : "GK_ALIGNED_BAR(bar)");
+    printer p = {.task = graph->task, .graph = graph, .indent = 1, .bar = "at.bar"};
+    p.declared = GK_NEW(p.task, bool, graph->nodes.count);
+    p.early = GK_NEW(p.task, bool, graph->nodes.count);
+    bar_loop loop = find_bar_loop(&p, order);
+    LINE(&p, "%s", "gk_place at = {lane, bar};");
     open_series(&p, plan);
-    for (const gk_action *action = order->actions.at; action < order->actions.at + order->actions.count;
-         action++) {
-        const gk_node *node = gk_at(graph, action->v);
-        switch (action->kind) {
-        case GK_DO:
-            if (gk_ops[node->op].flags & GK_EFFECT)
-                LINE(&p, "%s%s;",
-                     node->op == GK_OP_SAVE && routine->parallel ? "if (at.bar - stride == frame->end - 1) "
-                                                                 : "",
-                     expression(&p, node));
-            else if (node->op != GK_OP_CONST)
-                assign(&p, action->v, expression(&p, node));
-            break;
-        case GK_MOVE: assign(&p, action->v, operand(&p, action->from)); break;
-        case GK_BARS: open_bars(&p, order, routine); break;
-        case GK_WHILE: LINE(&p, "if (!gk_holds_f64(%s)) break;", operand(&p, action->v)); break;
-        case GK_IF:
-            LINE(&p, "if (%sgk_holds_%s(%s)) {", action->holds ? "" : "!",
-                 node->type == GK_NARROW ? "f32" : "f64", operand(&p, action->v));
-            p.indent++;
-            break;
-        case GK_LOOP:
-            LINE(&p, "%s", "for (;;) {");
-            p.indent++;
-            break;
-        case GK_END:
-            p.indent--;
-            LINE(&p, "%s", "}");
-            break;
-        }
+    print_actions(&p, order->actions.at, loop.first, routine->parallel);
+    for (const gk_action *save = loop.last + 1; save < order->actions.at + order->actions.count; save++) {
+        gk_value saved = gk_at(graph, save->v)->arg[0];
+        if (!p.declared[saved] && !gk_is_const(graph, saved)) assign(&p, saved, "0");
     }
+    if (routine->parallel) {
+        LINE(&p, "GK_UNROLL(%d)", routine->cost <= 12 ? 8 : routine->cost <= 48 ? 4 : 1);
+        open_block(&p, "for (int32_t left = (end - bar - 1) / stride + 1; left > 0; left--, at.bar += stride)");
+        print_bar(&p, order, &loop, true);
+    } else if (loop.straight && !plan->streamed && routine->cost <= 64) {
+        print_by_fours(&p, order, &loop, routine->cost);
+    } else {
+        print_reading_ahead(&p, order, &loop, routine->cost);
+    }
+    print_actions(&p, loop.last + 1, order->actions.at + order->actions.count, routine->parallel);
     return p.out.at;
 }
 
@@ -173,7 +262,7 @@ const char *gk_print_module(gk_task *task, const gk_routine *routines, size_t co
             "\nGK_INLINE void gk_routine_%zu(const gk_frame *frame, uint32_t lane, int32_t bar, int32_t end, "
             "int32_t stride)\n{\n%s}\n",
             i, routines[i].cuda);
-    gk_print(task, &out, "\nGK_KERNEL(%d)\n{\n    GK_TAKE_UNIT\n    switch (routine) {\n", GK_JIT_BLOCK);
+    gk_print(task, &out, "\nGK_KERNEL(%d%s)\n{\n    GK_TAKE_UNIT\n    switch (routine) {\n", GK_JIT_BLOCK, getenv("GK_B") ? getenv("GK_B") : "");
     for (size_t i = 0; i < count; i++)
         gk_print(task, &out, "    case %zu: gk_routine_%zu(frame, lane, bar, end, stride); break;\n", i, i);
     gk_print(task, &out, "    }\n}\n");

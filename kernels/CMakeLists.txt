@@ -25,6 +25,7 @@ endforeach()
 # nvcc is called directly, so that the project stays C and what it makes needs no C++ library. Without
 # -jtd 0 it builds no jump table for the interpreter.
 file(GLOB headers CONFIGURE_DEPENDS *.h *.cuh *.def)
+list(FILTER headers EXCLUDE REGEX generated)
 add_custom_command(
   OUTPUT interp.o
   COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -O2 -fmad=false -jtd 0 ${targets} -Werror all-warnings

@@ -6,15 +6,18 @@ GK_INLINE bool GK_TYPED(holds)(GK_REAL a)
     return (a < 0) | (a > 0);
 }
 
-/* Of two values, with -0 below +0. If either is NaN, gives b. */
-GK_INLINE GK_REAL GK_TYPED(lower)(GK_REAL a, GK_REAL b)
+/* These two pass a NaN on, and have -0 below +0: the lower of two values is negative if either is, and the
+ * higher if both are. */
+GK_INLINE GK_REAL GK_TYPED(min)(GK_REAL a, GK_REAL b)
 {
-    return a == b ? GK_TYPED(from_bits)(GK_TYPED(bits)(a) | GK_TYPED(bits)(b)) : a < b ? a : b;
+    GK_REAL lower = (a < b) | (a != a) ? a : b;
+    return GK_TYPED(from_bits)(GK_TYPED(bits)(lower) | (GK_TYPED(bits)(a) & GK_TYPED(bits)(-0.0F)));
 }
 
-GK_INLINE GK_REAL GK_TYPED(higher)(GK_REAL a, GK_REAL b)
+GK_INLINE GK_REAL GK_TYPED(max)(GK_REAL a, GK_REAL b)
 {
-    return a == b ? GK_TYPED(from_bits)(GK_TYPED(bits)(a) & GK_TYPED(bits)(b)) : a > b ? a : b;
+    GK_REAL higher = (a > b) | (a != a) ? a : b;
+    return GK_TYPED(from_bits)(GK_TYPED(bits)(higher) & (GK_TYPED(bits)(a) | ~GK_TYPED(bits)(-0.0F)));
 }
 
 #define GK_UNARY(name, value)                                                                                \
@@ -54,13 +57,9 @@ GK_BINARY(either, GK_TRUTH((int)GK_TYPED(holds)(a) | (int)GK_TYPED(holds)(b)))
 #ifdef __CUDACC__ /* one instruction there, which orders the zeros; libm's need not */
 GK_BINARY(fmin, GK_LIBM(fmin)(a, b))
 GK_BINARY(fmax, GK_LIBM(fmax)(a, b))
-GK_BINARY(min, (a != a) | (b != b) ? (GK_REAL)GK_NAN : GK_LIBM(fmin)(a, b))
-GK_BINARY(max, (a != a) | (b != b) ? (GK_REAL)GK_NAN : GK_LIBM(fmax)(a, b))
 #else
-GK_BINARY(fmin, b != b ? a : GK_TYPED(lower)(a, b))
-GK_BINARY(fmax, b != b ? a : GK_TYPED(higher)(a, b))
-GK_BINARY(min, a != a ? a : GK_TYPED(lower)(a, b))
-GK_BINARY(max, a != a ? a : GK_TYPED(higher)(a, b))
+GK_BINARY(fmin, b != b ? a : a != a ? b : GK_TYPED(min)(a, b))
+GK_BINARY(fmax, b != b ? a : a != a ? b : GK_TYPED(max)(a, b))
 #endif
 // clang-format on
 

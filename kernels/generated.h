@@ -5,22 +5,42 @@
 
 #include "ops.h"
 
-/* Tiles start on a multiple of 4 bars and series on one of 32 bytes, so that one load can serve four bars. */
+/* Tiles start on a multiple of 4 bars and series on one of 16 bytes, so that one load can serve four bars. */
 #define GK_ALIGNED_BAR(bar) ((bar) & ~3)
 
 #ifdef __CUDACC__
 #define GK_PRAGMA(text) _Pragma(#text)
 #define GK_UNROLL(times) GK_PRAGMA(unroll times)
-#define GK_ALIGNED(address) __builtin_assume_aligned(address, 32)
-#define GK_KERNEL(threads)                                                                                   \
-    extern "C" __global__ void __launch_bounds__(threads) gk_kernel(const __grid_constant__ gk_frame launch)
+#define GK_KERNEL(...)                                                                                   \
+    extern "C" __global__ void __launch_bounds__(__VA_ARGS__) gk_kernel(const __grid_constant__ gk_frame launch)
 #define GK_THREAD const uint32_t unit = blockIdx.x, thread = threadIdx.x, threads = blockDim.x;
 #else
 #define GK_UNROLL(times)
-#define GK_ALIGNED(address) (address)
-#define GK_KERNEL(most) void gk_kernel(gk_frame launch, uint32_t unit, uint32_t thread, uint32_t threads)
+#define GK_KERNEL(...) void gk_kernel(gk_frame launch, uint32_t unit, uint32_t thread, uint32_t threads)
 #define GK_THREAD
 #endif
+
+typedef struct {
+    double bar[4];
+} gk_four;
+
+/* Four bars of a column, from a multiple of 4 on. The compiler drops the widening where f32 is wanted. */
+GK_INLINE gk_four gk_load_four(gk_series series, int32_t bar)
+{
+#ifdef __CUDACC__
+    if (series.type == GK_NARROW) {
+        float4 all = __ldg((const float4 *)((const float *)series.values + (bar - series.first)));
+        return {{all.x, all.y, all.z, all.w}};
+    }
+    const double2 *pairs = (const double2 *)((const double *)series.values + (bar - series.first));
+    double2 low = __ldg(pairs), high = __ldg(pairs + 1);
+    return {{low.x, low.y, high.x, high.y}};
+#else
+    gk_four four;
+    for (int i = 0; i < 4; i++) four.bar[i] = gk_load_f64(series, bar + i, 0);
+    return four;
+#endif
+}
 
 /* A block runs a unit. Its threads are the strip's lanes, or neighbouring bars of its one lane. */
 #define GK_TAKE_UNIT                                                                                         \
