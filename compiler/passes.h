@@ -19,6 +19,7 @@ typedef struct {
     const gk_node *params;  /* a CONST or a CELL for each */
     const uint32_t *inputs; /* a series for each */
     const gk_node *roots;   /* a STORE or a SAVE for each, or an END to leave it out */
+    const uint32_t *setting_cells; /* NULL, or as in gk_plan */
 } gk_bindings;
 
 gk_graph *gk_bind(gk_task *task, const gk_unit *unit, const gk_bindings *bindings);
@@ -55,6 +56,11 @@ typedef struct {
     GK_LIST(gk_shape) series; /* starts with the columns and the outs */
     GK_LIST(uint64_t) spaces; /* as sets of parameters; starts with all of them, then none */
     GK_LIST(gk_stage) stages; /* in the order in which they run; the last has the job's lanes and outputs */
+
+    /* A stream runs from any bar, and its columns start there. Some settings become known only on the way. */
+    bool streamed;
+    uint32_t rows; /* of lane memory, that are already taken */
+    uint32_t setting_cells[GK_SETTING_COUNT]; /* 0 for a constant */
 } gk_plan;
 
 enum { GK_EVERY_LANE, GK_ONE_SETTING };
@@ -77,6 +83,9 @@ typedef struct {
 } gk_parts;
 
 gk_parts gk_split(const gk_plan *plan, const gk_graph *graph);
+
+/* A KEEP, without type or operand, that can look `reach` bars back. Its rows are added to *rows. */
+gk_node gk_new_ring(gk_task *task, uint32_t *rows, uint32_t reach);
 
 typedef struct {
     enum {
