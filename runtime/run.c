@@ -181,8 +181,8 @@ static void run_job(gk_task *task, void *arg)
     if (!r->device) r->device = "nothing";
     if (run->unplaced > 0)
         gk_notify(run->ctx,
-                  "%s: warning: %.0f order%s not placed, for a size or level that was NaN, negative or past "
-                  "--max-leverage",
+                  "%s: warning: %.0f order%s not placed, for a NaN size or level, a negative size or trail, "
+                  "or a size past --max-leverage",
                   job->program->unit->source.name, run->unplaced, run->unplaced == 1 ? " was" : "s were");
     if (r->ranked >= 0) gk_sort_rows(run);
     if (r->ranked >= 0 && all.outs.count + all.trades) rerun_rows(run, all, &lanes);
