@@ -1,0 +1,212 @@
+"""The account against backtesting.py, vectorbt and the naive reference."""
+
+import collections
+import random
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from cli_support import frame
+from conftest import ROOT
+from market import PRICES, assert_close, assert_same_bits_however_run, random_bars, read_prices, run
+from reference.account import Account
+
+WORKLOADS = ROOT / "bench" / "workloads"
+
+EVERY_ORDER = """
+    param n = 2..7
+    param width = 1..6 step 0.25
+    if rsi(close, n) < 30 { long(limit = close - 0.5, sl = close - width, tp = close + 2 * width) }
+    if rsi(close, n) > 70 { short(units = 40, stop = low, trail = width) }
+    if bars_held == n { target(position > 0 ? 1.5 : -0.2); exit(sl = entry_price) }
+    if bars_held > 3 * n { flat() }
+"""
+
+
+def backtest(gkrun, source, bars, *args):
+    """The results, the series and the trades."""
+    results = run(gkrun, source, bars, "--series", "s.csv", "--trades", "t.csv", *args)
+    return results, *(frame((gkrun.folder / name).read_text()) for name in ["s.csv", "t.csv"])
+
+
+@pytest.mark.parametrize(
+    ("workload", "name", "sharpe"),
+    [("cross.gk", "reversal", 0.826800558), ("stops.gk", "long-sltp", 1.001734530)],
+)
+def test_against_backtesting_py(gkrun, shared_data, workload, name, sharpe):
+    options = ["--fee", "0.002", "--whole-units", "--bars-per-year", "252"]
+    source, stored = (WORKLOADS / workload).read_text(), shared_data / "reference"
+    results, series, trades = backtest(gkrun, source, shared_data / "prices" / "GOOG.csv", *options)
+
+    assert_close(series.equity, pd.read_csv(stored / f"bt-{name}-equity.csv").Equity, 1e-10)
+    trades.loc[trades.side == "short", "units"] *= -1
+    ours = ["units", "entry_bar", "exit_bar", "entry_price", "exit_price", "profit", "fees"]
+    theirs = ["Size", "EntryBar", "ExitBar", "EntryPrice", "ExitPrice", "PnL", "Commission"]
+    assert_close(trades[ours], pd.read_csv(stored / f"bt-{name}-trades.csv")[theirs], 1e-10)
+    want = pd.read_csv(stored / "bt-summary.csv", index_col=0).loc[name]
+    assert_close(
+        results.loc[0, ["final_equity", "trades", "sharpe"]], [want.final_equity, want.trades, sharpe], 1e-9
+    )
+    percentages = [-want.max_drawdown_pct, want.return_ann_pct, want.win_rate_pct]
+    assert_close(100 * results.loc[0, ["max_drawdown", "cagr", "win_rate"]], percentages, 1e-9)
+
+
+@pytest.mark.parametrize(("on_fall", "slippage"), [("short()", 0), ("flat()", 0.001)])
+def test_against_vectorbt(gkrun, shared_data, monkeypatch, on_fall, slippage):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling takes far longer than one run in Python
+    vbt = pytest.importorskip("vectorbt", reason="needs vectorbt")
+    bars = read_prices(shared_data / "prices" / "GOOG.csv")
+    above = np.sign(bars.close.rolling(10).mean() - bars.close.rolling(20).mean())
+    want = vbt.Portfolio.from_signals(
+        bars.close,
+        above.diff() > 0,
+        above.diff() < 0,
+        direction="both" if on_fall == "short()" else "longonly",
+        init_cash=10000,
+        fees=0.002,
+        slippage=slippage,
+    )
+    source = (WORKLOADS / "cross.gk").read_text().replace("short()", on_fall)
+    _, series, trades = backtest(
+        gkrun, source, bars, "--fill", "close", "--fee", 0.002, "--slippage", slippage
+    )
+    assert_close(series.equity, want.value(), 1e-9)
+    assert_close(
+        trades[["entry_bar", "exit_bar", "units", "entry_price", "exit_price", "profit"]],
+        want.trades.closed.records[["entry_idx", "exit_idx", "size", "entry_price", "exit_price", "pnl"]],
+        1e-9,
+    )
+
+
+@pytest.mark.parametrize("precision", ["f32", "f64"])
+@pytest.mark.parametrize("price", [100.1, 19.99])
+def test_rounding_invents_no_trade(gkrun, price, precision):
+    job = (WORKLOADS / "cross.gk").read_text(), pd.DataFrame({"close": [price] * 1000})
+    assert not run(gkrun, *job, "-p", "fast=1..19", "--precision", precision).exposure.any()
+
+
+def random_call(rng):
+    """An order, as text that is both gk and Python. `wild` is a column that is sometimes NaN or negative."""
+
+    def some(chance, **choices):
+        return [f"{name}={rng.choice(texts)}" for name, texts in choices.items() if rng.random() < chance]
+
+    def beyond(side):
+        return [f"close + {side * k}" for k in (0.5, 1.25, 3, 6, -1)] + [f"close + {side} * wild"]
+
+    name, side = rng.choice([("long", 1), ("short", -1)] * 3 + [("flat", 0), ("target", 0), ("exit", 0)])
+    arguments = []
+    if name == "target":
+        arguments = [rng.choice(["0.5", "-1", "wild", "wild / 4", "-wild"])]
+    if name == "exit":
+        arguments = some(
+            0.6, sl=["entry_price", "low", "close + wild"], tp=["high", "low"], trail=["wild", 2]
+        )
+    if side:
+        arguments = rng.choice([some(0.7, size=[0.5, 2, 9, "wild"]), some(1, units=[30, 7.5, "300 * wild"])])
+        arguments += some(0.3, limit=beyond(-side), stop=beyond(side))
+        arguments += some(0.4, sl=beyond(-side), tp=beyond(side), trail=[1, 4.5, "wild"])
+    return f"{name}({', '.join(arguments)})"
+
+
+def random_case(seed):
+    rng, numbers = random.Random(seed), np.random.default_rng(seed)
+    bars = random_bars(150, seed, rng.choice([0.02, 0.02, 0.08]))
+    bars["wild"] = numbers.choice([np.nan, -1, 0, 0.25, 1, 1.5, 2.75, 4, 12], len(bars))
+    calls = [random_call(rng) for _ in range(rng.randint(2, 7))]
+    for i in range(len(calls)):
+        bars[f"go{i}"] = (numbers.random(len(bars)) < rng.choice([0.05, 0.2, 0.6])).astype(float)
+    if rng.random() < 0.3:
+        faulty = numbers.random((len(bars), 4)) < 0.2
+        faulty[:, 1] &= ~faulty.all(axis=1)  # a row with no price at all is not read as a bar
+        bars[PRICES] = bars[PRICES].mask(faulty, rng.choice([np.nan, 0, -5]))
+    settings = {
+        "cash": rng.choice([10000, 777]),
+        "fee": rng.choice([0, 0.001, 0.01]),
+        "slippage": rng.choice([0, 0.002]),
+        "whole_units": rng.random() < 0.4,
+        "fill": rng.choice(["next-open", "next-open", "close"]),
+        "max_leverage": rng.choice([10, 3]),
+    }
+    return bars, calls, settings, rng.choice([0, 0, 20])
+
+
+def compare_with_the_reference(gkrun, seed):
+    bars, calls, settings, first_bar = random_case(seed)
+    seen = ["position", "entry_price", "bars_held", "equity"]
+    source = "".join(f"if go{i} {{ {call} }}\n" for i, call in enumerate(calls)) + f"out {', '.join(seen)}"
+    options = [
+        f"--{name.replace('_', '-')}={value}" for name, value in settings.items() if name != "whole_units"
+    ]
+    options += ["--whole-units"] * settings["whole_units"] + ["--from", bars.date[first_bar].date()]
+    results, series, trades = backtest(gkrun, source, bars, "--bars-per-year", 100, *options)
+
+    rows = bars.to_dict("records")
+
+    def program(account, bar):
+        orders = {name: getattr(account, name) for name in ["long", "short", "flat", "target", "exit"]}
+        for i, call in enumerate(calls):
+            if rows[bar][f"go{i}"]:
+                eval(call, orders, rows[bar] | {"entry_price": account.entry_price})
+        return [getattr(account, name) for name in seen]
+
+    account = Account(**settings).run(bars[PRICES].to_numpy().tolist(), program, first_bar)
+    what = f"seed {seed}: {options}\n{source}"
+    closed = pd.DataFrame(account.closed, columns=trades.columns[2:])  # less the two times
+    words = ["side", "reason"]
+    assert trades[words].to_numpy().tolist() == closed[words].to_numpy().tolist(), what
+    assert_close(trades[closed.columns].drop(columns=words), closed.drop(columns=words), 1e-7, what)
+    assert_close(series[seen], account.outs, 1e-8, what)
+    want = account.results(100)
+    assert list(results) == list(want)
+    assert_close(results.loc[0], list(want.values()), 1e-7, what)
+    warning = re.search(r"(\d+) orders? w\w+ not placed", results.attrs["notices"])
+    assert (int(warning[1]) if warning else 0) == account.unplaced, what
+    return trades.reason
+
+
+def test_random_orders_against_the_naive_reference(gkrun):
+    reasons = collections.Counter()
+    for seed in range(120):
+        reasons.update(compare_with_the_reference(gkrun, seed))
+    assert set(reasons) == {"order", "stop-loss", "trailing-stop", "take-profit", "ruin"}
+
+
+def test_later_bars_change_no_earlier_equity(gkrun):
+    bars = random_bars(200, 1)
+    other = pd.concat([bars[:120], random_bars(200, 2)[120:]])
+    first, second = (backtest(gkrun, EVERY_ORDER, b, "-p", "n=3", "-p", "width=2")[1] for b in [bars, other])
+    np.testing.assert_array_equal(first.equity[:120], second.equity[:120])
+    assert first.equity[:120].nunique() > 20
+
+
+@pytest.mark.parametrize("precision", ["f32", "f64"])
+def test_a_lane_of_a_sweep_equals_the_lane_alone(gkrun, precision):
+    job = gkrun, EVERY_ORDER, random_bars(300, 3), "--fee", 0.001, "--precision", precision
+    sweep = run(*job)
+    for row in range(0, len(sweep), 25):
+        alone = run(*job, "-p", f"n={sweep.n[row]}", "-p", f"width={sweep.width[row]}")
+        np.testing.assert_array_equal(alone.loc[0], sweep.loc[row])
+    assert sweep.trades.min() > 10
+
+
+@pytest.mark.parametrize("precision", ["f32", "f64"])
+def test_tiles_and_threads_change_no_bit(gkrun, precision):
+    options = {"precision": precision, "fee": 0.001, "slippage": 0.0005, "bars-per-year": 252}
+    assert_same_bits_however_run(gkrun, EVERY_ORDER, random_bars(200, 5), options)
+
+
+def test_the_account_of_an_f32_program_is_f64(gkrun):
+    job = gkrun, "if close > open { long(0.5, trail = 2) } else { target(-0.25) }", random_bars(300, 4)
+    narrow, wide = (run(*job, "--fee", 0.001, "--precision", precision) for precision in ["f32", "f64"])
+    np.testing.assert_array_equal(narrow, wide)
+
+
+def test_what_a_strategy_does_not_use_costs_nothing(gkrun):
+    def state(source, *args):
+        return gkrun("-", "--emit", "ir", *args, stdin=source).stdout.count("= phi")
+
+    plain = "if close > open { long() } else { flat() }"
+    assert state(plain, "--metrics", "final_equity") == 5  # the order, held, cost, balance and equity
+    assert state(plain.replace("long()", "long(sl = 90)")) == state(plain) + 2  # the order's and the trade's
