@@ -1,5 +1,6 @@
 """Buffer programs over price series, on the GPU or the CPU, with the same bits on both."""
 
+from ._compare import compare
 from ._data import Data, load
 from ._errors import Error, InputError, MachineError, Notice, UsageError
 from ._program import Program, compile
@@ -17,6 +18,7 @@ __all__ = [
     "Program",
     "Result",
     "UsageError",
+    "compare",
     "compile",
     "load",
     "run",

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 
 from ._data import Data, make_table
-from ._errors import InputError
+from ._errors import InputError, UsageError
 from ._library import Context, Progress, encode, lib
 from ._options import Values, spell_options, spell_params
 from ._part import Part, copy_part
@@ -31,7 +31,10 @@ class Job:
             job = context.make(lib.job_new, program)
         try:
             for name, value in self.options.items():
-                context.check(lib.job_set(job, encode(name), encode(value)))
+                status = lib.job_set(job, encode(name), encode(value))
+                if status and (param := name.replace("-", "_")) in self.program.params:
+                    raise UsageError(f"'{param}' is a parameter, so it goes in `params`")
+                context.check(status)
             for name, value in self.params.items():
                 context.check(lib.job_set_param(job, encode(name), encode(value)))
             if self.lanes:
@@ -43,22 +46,31 @@ class Job:
         finally:
             lib.job_free(job)
 
+    @contextlib.contextmanager
+    def _open_on(self, data: Data) -> Iterator[tuple[Context, int, "ctypes.Array[ctypes.c_void_p]"]]:
+        with data._open() as (context, tables), self.open(context) as job:
+            try:
+                yield context, job, (ctypes.c_void_p * len(tables))(*tables)
+            except InputError as error:
+                raise _with_advice(error, data) from None
+
     def count_lanes(self, data: Data) -> int:
         """On all symbols, before `shard` and `top`."""
         lanes = ctypes.c_uint64()
-        with data._open() as (context, tables), self.open(context) as job:
+        with self._open_on(data) as (context, job, tables):
             context.wait(lib.job_lanes, job, ctypes.byref(lanes))
         return lanes.value * len(tables)
 
+    def check(self, data: Data) -> None:
+        with self._open_on(data) as (context, job, tables):
+            context.wait(lib.check, job, tables, len(tables))
+
     def run(self, data: Data, progress: Progress | None = None) -> Part:
         result = ctypes.c_void_p()
-        with data._open() as (context, tables), self.open(context) as job:
-            listed = (ctypes.c_void_p * len(tables))(*tables)
+        with self._open_on(data) as (context, job, tables):
             try:
-                context.wait(lib.run, job, listed, len(tables), ctypes.byref(result), progress=progress)
+                context.wait(lib.run, job, tables, len(tables), ctypes.byref(result), progress=progress)
                 return copy_part(result.value or 0, context.take_notices())
-            except InputError as error:
-                raise _with_advice(error, data) from None
             finally:
                 lib.result_free(result)
 

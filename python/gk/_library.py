@@ -64,7 +64,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "job_set_param": (c_int, c_void_p, c_char_p, c_char_p),
     "job_set_lanes": (c_int, c_void_p, c_void_p),
     "job_lanes": (c_int, c_void_p, c_void_p),
-    "emit": (c_int, c_void_p, c_char_p, c_void_p),
+    "check": (c_int, c_void_p, c_void_p, c_size_t),
     "run": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),
     "job_free": (None, c_void_p),
     "result_lanes": (c_void_p, c_void_p),

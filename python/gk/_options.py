@@ -45,4 +45,6 @@ def _values(name: str, values: Values) -> str:
 
 
 def spell_params(params: Mapping[str, Values] | None) -> dict[str, str]:
+    if not isinstance(params, Mapping | None):
+        raise UsageError(f"`params` is a dict from names to values; got {type(params).__name__}")
     return {name: _values(name, values) for name, values in (params or {}).items()}

@@ -1,15 +1,18 @@
 """gk.run."""
 
+import os
 from collections.abc import Mapping
+from typing import Literal
 
 from ._data import borrow
-from ._errors import warn
+from ._errors import UsageError, warn
 from ._job import make_job, with_usual_outputs
 from ._library import Progress
 from ._options import Values
 from ._program import Source
 from ._progress import progress_bar
 from ._result import Labels, Result
+from ._shards import run_shards
 
 
 def run(
@@ -19,6 +22,9 @@ def run(
     *,
     lanes: object = None,
     progress: bool | Progress | None = None,
+    engine: Literal["local", "ray"] = "local",
+    checkpoint: str | os.PathLike[str] | None = None,
+    shards: int | None = None,
     **options: object,
 ) -> Result:
     """Runs a program on price data, in a lane for each combination of its parameters on each symbol.
@@ -30,14 +36,22 @@ def run(
     lanes: a table with a row of parameter values for each lane, in place of the grid.
     progress: whether to show a bar, by default on a terminal or in a notebook; or a function that takes the
         fraction done.
+    engine: "ray" spreads shards of the lanes over the cluster that `ray.init` connected to.
+    checkpoint: a folder that keeps finished shards, from which the same call resumes.
+    shards: how many, for those two.
     options: gkrun's, with _ for -, as in mode="cpu", fee=0.001, top=10, by="sharpe", from_="2020-01-01".
         series=True and trades=True keep those for every lane kept; a lone lane keeps them anyway.
     """
+    if engine not in ("local", "ray"):
+        raise UsageError(f"`engine` takes one of: local ray; got {engine!r}")
     bars = borrow(data, options, progress if isinstance(progress, bool | None) else False)
     job = make_job(source, params, lanes, options)
     count = job.count_lanes(bars)
     job = with_usual_outputs(job, count)
     with progress_bar(progress, job.program.name) as show:
-        part = job.run(bars, show)
+        if engine == "local" and checkpoint is None and shards is None:
+            part = job.run(bars, show)
+        else:
+            part = run_shards(job, bars, count, engine == "ray", checkpoint, shards, show)
     warn(part.notices)
     return Result(job, Labels(bars), part, one_lane=count == 1 or job.options.get("top") == "1")

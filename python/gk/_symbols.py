@@ -188,7 +188,8 @@ def _split_tickers(frame: pd.DataFrame) -> dict[Hashable, object]:
 
 
 def _is_table(data: object) -> bool:
-    return _is_path(data) or isinstance(data, Mapping) or len(getattr(data, "shape", ())) == 2
+    lazy = _is_polars(data) and hasattr(data, "collect")
+    return lazy or _is_path(data) or isinstance(data, Mapping) or len(getattr(data, "shape", ())) == 2
 
 
 def _split(data: Any) -> dict[Hashable, object]:

@@ -10,11 +10,19 @@ from ._errors import InputError
 from ._library import Array
 
 _TIME_NAME = re.compile(r"(open_?)?(date|time|date_?time|time_?stamp|unix|epoch)", re.IGNORECASE)
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\w{1,3}[-/.]\d\d|[A-Z][a-z]{2} \d\d?, \d{4}")
 _OFFSET = r"(?<=:\d\d)((?:\.\d+)?)\s*(?:Z|[+-]\d\d:?\d\d)$"
 
 # The times, and what the bars' own clock then read.
 Times = tuple[pd.DatetimeIndex, pd.DatetimeIndex]
+
+
+def _names_time(label: object) -> bool:
+    return bool(_TIME_NAME.fullmatch(re.sub(r"\W+", "_", str(label)).strip("_")))
+
+
+def _place(values: "pd.Index[Any]") -> str:
+    return "the index" if values.name is None else repr(values.name)
 
 
 def _from_numbers(values: "pd.Index[Any]") -> pd.DatetimeIndex | None:
@@ -29,7 +37,6 @@ def _from_numbers(values: "pd.Index[Any]") -> pd.DatetimeIndex | None:
 
 
 def _parse(values: "pd.Index[Any]") -> Times | None:
-    named = bool(_TIME_NAME.fullmatch(re.sub(r"\W+", "_", str(values.name)).strip("_")))
     kind = values.inferred_type
     times = None
     if isinstance(values, pd.PeriodIndex):
@@ -39,8 +46,8 @@ def _parse(values: "pd.Index[Any]") -> Times | None:
     elif isinstance(values, pd.DatetimeIndex):
         times = values
     elif kind in ("integer", "floating"):
-        times = _from_numbers(values) if named else None
-    elif named or _ISO_DATE.match(str(values[0])):
+        times = _from_numbers(values) if _names_time(values.name) else None
+    elif _names_time(values.name) or _DATE.match(str(values[0])):
         if isinstance(values.dtype, pd.ArrowDtype) and kind != "string":
             return _parse(pd.DatetimeIndex(values))
         text = values.astype(str)
@@ -53,9 +60,12 @@ def _parse(values: "pd.Index[Any]") -> Times | None:
 def find_times(frame: pd.DataFrame, name: str) -> tuple[Times | None, list[int]]:
     """The first times without repeats, and the places of all columns that hold times."""
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    kinds = [dtype.kind for dtype in frame.dtypes]
     found: list[Times] = []
     places, fault = [], None
     for place in range(-len(levels), frame.shape[1]):
+        if place >= 0 and kinds[place] in "fiubc" and not _names_time(frame.columns[place]):
+            continue
         values = levels[place] if place < 0 else pd.Index(frame.iloc[:, place], copy=False)
         try:
             times = _parse(values)
@@ -67,7 +77,7 @@ def find_times(frame: pd.DataFrame, name: str) -> tuple[Times | None, list[int]]
             places.append(place)
     if fault is not None and not found:
         raise InputError(
-            f"{name}: error: cannot read the times in {fault.name or 'the index'!r}, which start with "
+            f"{name}: error: cannot read the times in {_place(fault)}, which start with "
             f"{fault[0]!r}; convert them with pandas.to_datetime, or pass the file's path"
         )
     unique = (times for times in found if times[0].is_unique)
@@ -77,8 +87,8 @@ def find_times(frame: pd.DataFrame, name: str) -> tuple[Times | None, list[int]]
 def runs_backwards(times: pd.DatetimeIndex, name: str) -> bool:
     """Whether the newest bar is first. Refuses times that run neither way."""
     if times.hasnans:
-        raise InputError(f"{name}: error: row {times.isna().argmax()} has no time")
-    steps = np.diff(times.values.view("i8"))
+        raise InputError(f"{name}: error: row {times.isna().argmax()} has no time in {_place(times)}")
+    steps = np.diff(times.view("i8"))
     backwards = bool((steps < 0).sum() > (steps > 0).sum())
     wrong = steps >= 0 if backwards else steps <= 0
     if not wrong.any():
@@ -86,8 +96,8 @@ def runs_backwards(times: pd.DatetimeIndex, name: str) -> bool:
     if times.has_duplicates:
         row = int(times.duplicated().argmax())
         raise InputError(
-            f"{name}: error: row {row} repeats the time {times[row]}; data holds one row for each bar, and "
-            "several symbols go in a dict of frames"
+            f"{name}: error: row {row} repeats the time {times[row]} in {_place(times)}; data holds one "
+            "row for each bar, and several symbols go in a dict of frames"
         )
     row = int(wrong.argmax()) + 1
     raise InputError(
@@ -99,7 +109,7 @@ def runs_backwards(times: pd.DatetimeIndex, name: str) -> bool:
 def as_arrays(times: Times, name: str) -> tuple[Array, Array | None]:
     """Nanoseconds since 1970 and offsets in seconds, as gk_table_set_times takes them."""
     try:
-        utc, clock = (np.ascontiguousarray(index.as_unit("ns").values).view("i8") for index in times)
+        utc, clock = (np.ascontiguousarray(index.as_unit("ns").view("i8")) for index in times)
     except pd.errors.OutOfBoundsDatetime:
         raise InputError(f"{name}: error: times must lie in the years 1678 to 2261") from None
     return utc, None if times[0].tz is None else ((clock - utc) // 10**9).astype("i4")
