@@ -46,6 +46,9 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
   add_subdirectory(cli)
 endif()
 
+add_executable(bench_push EXCLUDE_FROM_ALL bench/push.c)
+target_link_libraries(bench_push gk)
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(GK_TESTS AND CMOCKA_FOUND)
   enable_testing()

@@ -72,7 +72,9 @@ gk_graph *gk_bind(gk_task *task, const gk_unit *unit, const gk_bindings *binding
         } else if (node.op == GK_OP_CELL) {
             node = bindings->params[node.index];
         } else if (node.op == GK_OP_SETTING) {
-            node = (gk_node){.op = GK_OP_CONST, .number = bindings->settings[node.index]};
+            uint32_t cell = bindings->setting_cells ? bindings->setting_cells[node.index] : 0;
+            node = cell ? (gk_node){.op = GK_OP_CELL, .index = cell}
+                        : (gk_node){.op = GK_OP_CONST, .number = bindings->settings[node.index]};
         } else if (node.op == GK_OP_ROOT) {
             node.op = bindings->roots[node.index].op;
             node.index = bindings->roots[node.index].index;

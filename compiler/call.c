@@ -73,6 +73,7 @@ static gk_value operation(gk_lowering *lo, const gk_ast *call, const gk_value *a
                           "a call that holds state cannot stand inside a loop; call it before");
             node.type = GK_NARROW;
             node.arg[2] = whole(lo, arg[info->inputs], 1, GK_MAX_LENGTH, call->span, &node.site);
+            lo->unit->roots.at[node.site].origin = gk_add_origin(lo, lo->scope, call->a->text, "()");
         }
         return gk_emit_node(lo, node);
     }
@@ -117,11 +118,13 @@ static bool always_returns(const gk_ast *statements)
     return false;
 }
 
-/* `values` has one for each formal other than `*`, 0 where the default applies. */
+/* `values` has one for each formal other than `*`, 0 where the default applies. The call is the last origin.
+ */
 gk_tuple gk_inline(gk_lowering *lo, const gk_ast *fn, bool in_prelude, const gk_value *values)
 {
     gk_scope *scope = GK_NEW(lo->task, gk_scope, 1);
     *scope = (gk_scope){.caller = lo->scope, .fn = fn, .in_prelude = in_prelude};
+    scope->origin = (uint32_t)lo->unit->origins.count;
     scope->on_account = in_prelude && (lo->scope->on_account || gk_is_order(fn));
     if (scope->on_account && !lo->account) lo->account = scope;
     lo->scope = scope;
@@ -232,6 +235,7 @@ gk_tuple gk_call(gk_lowering *lo, const gk_ast *call)
         lo->entry_arguments = given;
         lo->entry_count = count;
     }
+    gk_add_origin(lo, lo->scope, fn->a->text, "()");
     if (in_prelude && !lo->scope->on_account && !gk_is_order(fn)) return inline_once(lo, fn, values, count);
     return gk_inline(lo, fn, in_prelude, values);
 }

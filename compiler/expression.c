@@ -115,7 +115,8 @@ static gk_value history(gk_lowering *lo, const gk_ast *ast)
                                  : "a history index",
                      .span = ast->b->span,
                      .least = unset,
-                     .most = GK_MAX_LENGTH};
+                     .most = GK_MAX_LENGTH,
+                     .origin = gk_add_origin(lo, lo->scope, variable ? variable->name : "", "[]")};
     gk_node past = {.op = GK_OP_PAST, .arg = {x ? x : GK_LATER}};
     n = past.arg[1] = gk_checked(lo, n, check, &past.site);
     gk_value v = gk_emit_node(lo, past);

@@ -27,7 +27,7 @@ typedef struct {
     uint8_t op, type, shift;
     bool exact; /* stays f64 in an f32 program */
     /* Nodes that agree up to here are the same value. */
-    uint32_t site; /* of a PAST, a window or a LOOP: the root that checks its length */
+    uint32_t site; /* of a PAST, a window or a LOOP: the root that checks its length; of a var, its origin */
     uint8_t depth; /* of the innermost loop that it depends on */
     bool varies;   /* may differ from bar to bar */
     bool logic;    /* is 1 or 0 */

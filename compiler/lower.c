@@ -125,6 +125,7 @@ gk_unit *gk_lower(gk_task *task, const gk_prelude *prelude, const gk_source *sou
         gk_scope outside = {.in_prelude = true};
         bool in_prelude;
         lo.scope = &outside;
+        gk_add_origin(&lo, &outside, "_account", "()");
         gk_inline(&lo, gk_find_function(&lo, "_account", &in_prelude), true, NULL);
     } else {
         lo.scope = NULL;

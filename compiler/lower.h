@@ -36,6 +36,7 @@ typedef struct gk_scope {
     const gk_ast *fn;
     bool in_prelude, on_account, closed;
     int loops_outside;
+    uint32_t origin;
     gk_map names; /* to an index in `variables`, plus 1 */
     GK_LIST(gk_variable *) variables;
     gk_variable *returned[GK_MAX_VALUES], *done;
@@ -92,6 +93,7 @@ gk_variable *gk_declare(gk_lowering *lo, const char *name, gk_span span);
 gk_variable *gk_hidden_variable(gk_lowering *lo, double initial);
 gk_variable *gk_lookup_in(const gk_scope *scope, const char *name);
 gk_variable *gk_lookup(gk_lowering *lo, const char *name);
+uint32_t gk_add_origin(gk_lowering *lo, const gk_scope *scope, const char *name, const char *suffix);
 void gk_start_state(gk_lowering *lo, gk_variable *variable, gk_value initial);
 gk_binding gk_current(gk_lowering *lo, gk_variable *variable);
 gk_value gk_read(gk_lowering *lo, gk_variable *variable, gk_span span);

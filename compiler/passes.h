@@ -16,9 +16,9 @@
 typedef struct {
     bool f32, optimize;
     const double *settings;
-    const gk_node *params;  /* a CONST or a CELL for each */
-    const uint32_t *inputs; /* a series for each */
-    const gk_node *roots;   /* a STORE or a SAVE for each, or an END to leave it out */
+    const gk_node *params;         /* a CONST or a CELL for each */
+    const uint32_t *inputs;        /* a series for each */
+    const gk_node *roots;          /* a STORE or a SAVE for each, or an END to leave it out */
     const uint32_t *setting_cells; /* NULL, or as in gk_plan */
 } gk_bindings;
 
@@ -59,7 +59,7 @@ typedef struct {
 
     /* A stream runs from any bar, and its columns start there. Some settings become known only on the way. */
     bool streamed;
-    uint32_t rows; /* of lane memory, that are already taken */
+    uint32_t rows;                            /* of lane memory, that are already taken */
     uint32_t setting_cells[GK_SETTING_COUNT]; /* 0 for a constant */
 } gk_plan;
 

@@ -115,6 +115,12 @@ static gk_value stored(gk_lowering *lo, const gk_variable *variable, gk_value va
     return gk_add(lo->graph, (gk_node){.op = GK_OP_COPY, .type = GK_NARROW, .arg = {value}});
 }
 
+uint32_t gk_add_origin(gk_lowering *lo, const gk_scope *scope, const char *name, const char *suffix)
+{
+    GK_PUSH(lo->task, lo->unit->origins) = (gk_origin){scope->origin, name, suffix};
+    return (uint32_t)lo->unit->origins.count;
+}
+
 void gk_start_state(gk_lowering *lo, gk_variable *variable, gk_value initial)
 {
     bool exact = variable->scope->on_account;
@@ -123,6 +129,7 @@ void gk_start_state(gk_lowering *lo, gk_variable *variable, gk_value initial)
                                                    .type = exact ? GK_WIDE : GK_NARROW,
                                                    .exact = exact,
                                                    .arg = {stored(lo, variable, initial), GK_LATER}});
+    gk_at(lo->graph, variable->phi)->site = gk_add_origin(lo, variable->scope, variable->name, "");
     variable->now = (gk_binding){variable->phi, GK_SET};
 }
 

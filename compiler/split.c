@@ -16,12 +16,20 @@ static gk_value previous(gk_graph *graph, gk_value v, int type)
     return gk_add(graph, (gk_node){.op = GK_OP_PHI, .type = (uint8_t)type, .arg = {gk_const(graph, NAN), v}});
 }
 
-static uint32_t take_rows(gk_task *task, gk_parts *parts, uint64_t rows)
+static uint32_t take_rows(gk_task *task, uint32_t *taken, uint64_t rows)
 {
-    if (parts->rows + rows > INT32_MAX)
+    if (*taken + rows > INT32_MAX)
         gk_fail(task, GK_FAULT_INPUT, "the program's windows and histories hold over 2^31 values in a lane");
-    parts->rows += (uint32_t)rows;
-    return parts->rows - (uint32_t)rows;
+    *taken += (uint32_t)rows;
+    return *taken - (uint32_t)rows;
+}
+
+gk_node gk_new_ring(gk_task *task, uint32_t *rows, uint32_t reach)
+{
+    gk_node ring = {.op = GK_OP_KEEP};
+    while (1U << ring.shift <= reach) ring.shift++;
+    ring.index = take_rows(task, rows, 1U << ring.shift);
+    return ring;
 }
 
 static gk_value history(const gk_plan *plan, gk_graph *to, gk_node past, gk_parts *parts)
@@ -35,9 +43,9 @@ static gk_value history(const gk_plan *plan, gk_graph *to, gk_node past, gk_part
         x = previous(to, x, past.type);
         lag = gk_add(to, (gk_node){.op = GK_OP_SUB, .arg = {lag, gk_const(to, 1)}});
     }
-    gk_node ring = {.op = GK_OP_KEEP, .type = past.type, .arg = {x}};
-    while (1U << ring.shift <= plan->reach[past.site]) ring.shift++;
-    ring.index = take_rows(to->task, parts, 1U << ring.shift);
+    gk_node ring = gk_new_ring(to->task, &parts->rows, plan->reach[past.site]);
+    ring.type = past.type;
+    ring.arg[0] = x;
     ring.arg[0] = gk_add(to, ring);
     ring.arg[1] = lag;
     ring.op = GK_OP_RECALL;
@@ -67,7 +75,7 @@ static gk_graph *place_state(const gk_plan *plan, const gk_graph *graph, gk_part
         }
         if (gk_ops[node.op].width) {
             uint64_t rows = GK_SLIDE_HEADER + (uint64_t)gk_ops[node.op].width * plan->reach[node.site];
-            node.index = take_rows(to->task, parts, rows);
+            node.index = take_rows(to->task, &parts->rows, rows);
         }
         if (node.op == GK_OP_LOAD && in_order && gk_is_const(to, node.arg[1]) &&
             gk_at(to, node.arg[1])->number == 1) {
@@ -142,7 +150,7 @@ static void save(gk_copy *copy, gk_value v, uint64_t cell)
 gk_parts gk_split(const gk_plan *plan, const gk_graph *stage)
 {
     gk_task *task = stage->task;
-    gk_parts parts = {.cells = gk_setting_cell(plan, plan->spaces.count)};
+    gk_parts parts = {.cells = gk_setting_cell(plan, plan->spaces.count), .rows = plan->rows};
     const gk_graph *graph = place_state(plan, stage, &parts);
     size_t count = graph->nodes.count;
     const uint64_t *varies = gk_spread(graph, varies_rule, NULL);

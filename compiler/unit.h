@@ -81,7 +81,15 @@ typedef struct {
     const char *name; /* for a check, the start of its message */
     gk_span span;
     double least, most;
+    uint32_t origin; /* of the history or window whose length it checks */
 } gk_root;
+
+/* A call, or something in one that holds state. Origins are numbered from 1, and 0 is the top level. A
+ * stream's saved state is keyed by them, so their names and their order within a call must not change. */
+typedef struct {
+    uint32_t call;
+    const char *name, *suffix;
+} gk_origin;
 
 typedef struct {
     gk_source source;
@@ -92,6 +100,7 @@ typedef struct {
     GK_LIST(gk_param) params;
     GK_LIST(gk_input) inputs;
     GK_LIST(gk_root) roots;
+    GK_LIST(gk_origin) origins;
     GK_LIST(const char *) names; /* its own, at the top level */
     GK_LIST(const char *) warnings;
 } gk_unit;

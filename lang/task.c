@@ -58,8 +58,8 @@ void *gk_alloc_in(gk_task *task, gk_arena *arena, size_t count, size_t size)
 #else
     const size_t large = CHUNK_SIZE / 4;
 #endif
-    if (bytes > large) return add_chunk(task, arena, bytes, true);
     if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
+        if (bytes > large) return add_chunk(task, arena, bytes, true);
         arena->next = add_chunk(task, arena, CHUNK_SIZE, false);
         arena->end = arena->next + CHUNK_SIZE;
     }

@@ -1,7 +1,8 @@
 add_library(gk_runtime STATIC
   context.c table.c program.c job.c lanes.c threads.c cache.c
   run.c inputs.c outputs.c plan.c choose.c size.c arrange.c tile.c result.c series.c emit.c
-  engine.c cpu.c cpu_machine.c gpu_interp.c gpu_words.c)
+  stream.c stream_read.c stream_state.c
+  engine.c cpu.c cpu_lane.c cpu_machine.c gpu_interp.c gpu_words.c)
 target_include_directories(gk_runtime PUBLIC .)
 target_link_libraries(gk_runtime PUBLIC gk_compiler Threads::Threads)
 include(read/read.cmake)
@@ -24,5 +25,5 @@ target_link_libraries(gk INTERFACE $<LINK_ONLY:gk_runtime>)
 include(${PROJECT_SOURCE_DIR}/cmake/libraries.cmake)
 
 # -O3 takes minutes to copy these loops for every case of their branches, and they run no faster for it.
-set_source_files_properties(cpu.c cpu_machine.c PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(cpu.c cpu_lane.c cpu_machine.c PROPERTIES COMPILE_OPTIONS
   "-O2;-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")

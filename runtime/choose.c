@@ -96,6 +96,16 @@ static void estimate(const gk_batch *batch, double repeats, double *seconds)
     seconds[GK_JIT] += compile_seconds(batch) / (warm ? 50 : 1);
 }
 
+void gk_open_engine(gk_engine *engine, const gk_job *job)
+{
+    if (job->open_engine)
+        job->open_engine(engine);
+    else if (engine->mode == GK_CPU)
+        gk_open_cpu(engine);
+    else
+        gk_open_gpu(engine, (int)job->device);
+}
+
 static void open_engine(gk_task *task, void *arg)
 {
     gk_runner *run = arg;
@@ -105,12 +115,7 @@ static void open_engine(gk_task *task, void *arg)
                           .mode = engine->mode,
                           .threads = run->threads,
                           .figures = run->result->figures};
-    if (run->job->open_engine)
-        run->job->open_engine(engine);
-    else if (engine->mode == GK_CPU)
-        gk_open_cpu(engine);
-    else
-        gk_open_gpu(engine, (int)run->job->device);
+    gk_open_engine(engine, run->job);
 }
 
 void gk_choose_engine(gk_batch *batch, double repeats)

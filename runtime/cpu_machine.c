@@ -42,7 +42,11 @@ void gk_cpu_unit(gk_task *task, const gk_routine *routine, const gk_frame *frame
 {
     enum { LINE = 64, PER_LINE = LINE / sizeof(float) };
     size_t width = frame->across_bars ? GK_CPU_WIDTH : gk_unit_strip(frame, unit).count;
-    if (width > 1) width = (width + PER_LINE - 1) / PER_LINE * PER_LINE;
+    if (width == 1) {
+        gk_cpu_lane(task, routine, frame, unit);
+        return;
+    }
+    width = (width + PER_LINE - 1) / PER_LINE * PER_LINE;
     char *slots = GK_NEW(task, char, routine->slots *width * sizeof(double) + LINE);
     slots += -(uintptr_t)slots % LINE;
 #ifdef __x86_64__

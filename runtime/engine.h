@@ -76,5 +76,6 @@ void gk_cut_chunks(gk_frame *frame, bool parallel, size_t wanted, uint32_t least
 /* Runs a unit on the calling thread. A strip has at most GK_CPU_WIDTH lanes. */
 enum { GK_CPU_WIDTH = 256 };
 void gk_cpu_unit(gk_task *task, const gk_routine *routine, const gk_frame *frame, uint32_t unit);
+void gk_cpu_lane(gk_task *task, const gk_routine *routine, const gk_frame *frame, uint32_t unit); /* of one */
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define YEAR (365.25 * (double)GK_DAY)
-enum { USUAL_BARS_PER_YEAR = 252, MAX_BARS = INT32_MAX - 4096 };
+enum { USUAL_BARS_PER_YEAR = 252 };
 
 static _Noreturn void refuse_column(gk_task *task, const gk_table *table, const gk_unit *unit,
                                     const gk_input *input)
@@ -97,9 +97,9 @@ static void find_bars(gk_batch *batch)
     bool bounded = job->from != INT64_MIN || job->to != INT64_MAX;
     if (table->ctx != batch->run->ctx)
         gk_fail(task, GK_FAULT_USAGE, "%s belongs to another context", table->name);
-    if (!table->rows || table->rows > MAX_BARS)
+    if (!table->rows || table->rows > GK_MAX_BARS)
         gk_fail(task, GK_FAULT_INPUT, "%s: error: there are %zu bars, and gk takes 1 to %d", table->name,
-                table->rows, MAX_BARS);
+                table->rows, GK_MAX_BARS);
     for (size_t i = 0; i < table->width; i++)
         if (table->columns[i].dtype == GK_I64)
             gk_fail(task, GK_FAULT_USAGE, "%s: column '%s' is not f32 or f64", table->name,
@@ -137,6 +137,11 @@ static void warn_of_bad_prices(const gk_batch *batch)
             table->name, count, count == 1 ? " has" : "s have", first);
 }
 
+double gk_bars_per_year(int64_t steps, int64_t first_time, int64_t last_time)
+{
+    return steps > 0 ? (double)steps * YEAR / ((double)last_time - (double)first_time) : USUAL_BARS_PER_YEAR;
+}
+
 void gk_read_settings(gk_batch *batch)
 {
     const gk_runner *run = batch->run;
@@ -146,9 +151,8 @@ void gk_read_settings(gk_batch *batch)
     if (table) find_bars(batch);
     batch->settings[GK_SET_FIRST_BAR] = batch->first_bar;
     int32_t steps = batch->bars - batch->first_bar - 1;
-    if (*per_year == 0 && table && table->times && steps)
-        *per_year =
-            steps * YEAR / ((double)table->times[batch->bars - 1] - (double)table->times[batch->first_bar]);
+    if (*per_year == 0 && table && table->times)
+        *per_year = gk_bars_per_year(steps, table->times[batch->first_bar], table->times[batch->bars - 1]);
     bool speak = table && run->job->program->unit->strategy && !run->quiet;
     if (*per_year == 0 && speak && !table->times)
         gk_notify(run->ctx,

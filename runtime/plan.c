@@ -44,12 +44,13 @@ static gk_graph *bind(gk_task *task, const gk_batch *batch, const gk_lanes *lane
 {
     const gk_job *job = batch->run->job;
     const gk_unit *unit = lanes->unit;
-    gk_bindings bindings = {job->precision < 0 ? unit->f32 : job->precision == GK_NARROW,
-                            job->optimize,
+    gk_bindings bindings = {gk_job_is_f32(job, unit),
+                            job->optimize && !batch->plan.streamed,
                             batch->settings,
                             lanes->bound,
                             gk_route_inputs(task, batch->table, unit),
-                            gk_route_outputs(task, batch->outputs, unit, &batch->plan)};
+                            gk_route_outputs(task, batch->outputs, unit, &batch->plan),
+                            batch->plan.setting_cells};
     return gk_bind(task, unit, &bindings);
 }
 
@@ -108,6 +109,29 @@ void gk_plan_batch(gk_batch *batch)
     double groups = gk_count_settings(plan, axes);
     batch->group_by =
         batch->run->job->optimize && groups <= MAX_GROUPS && MIN_GROUP * groups <= plan->lanes ? axes : 0;
+}
+
+/* One stage, with every series f64, whose cells and lane memory are the whole state. */
+gk_variant gk_plan_stream(gk_batch *batch, gk_traces *traces)
+{
+    gk_task *task = batch->run->task;
+    const gk_unit *unit = batch->lanes->unit;
+    gk_plan *plan = &batch->plan;
+    start_plan(batch);
+    plan->streamed = true;
+    plan->results++; /* so that no setting is in cell 0 */
+    plan->setting_cells[GK_SET_FIRST_BAR] = plan->params + plan->results++;
+    plan->setting_cells[GK_SET_BARS_PER_YEAR] = plan->params + plan->results++;
+    for (size_t i = 0; i < plan->series.count; i++) plan->series.at[i].type = GK_WIDE;
+    gk_graph *graph = gk_trace_state(plan, unit, bind(task, batch, batch->lanes), traces);
+    GK_EACH_NODE (v, graph)
+        if (gk_at(graph, v)->op == GK_OP_STORE) gk_at(graph, v)->type = GK_WIDE;
+    if (batch->run->job->optimize) {
+        graph->effort = GK_OPTIMAL;
+        graph = gk_fix(task, graph, 0, NULL);
+    }
+    gk_locate_traces(plan, unit, graph, traces);
+    return compile_stage(&task->arena, batch, plan, (gk_stage){.graph = graph});
 }
 
 gk_variant gk_compile_variant(gk_task *task, gk_arena *keep, const gk_batch *batch, const double *params)

@@ -31,6 +31,11 @@ struct gk_job {
     void (*open_engine)(gk_engine *engine); /* tests put a host build of a GPU mode here */
 };
 
+static inline bool gk_job_is_f32(const gk_job *job, const gk_unit *unit)
+{
+    return job->precision < 0 ? unit->f32 : job->precision == GK_NARROW;
+}
+
 /* The place of `name` among the names, or -1. */
 int gk_name_index(const gk_names *names, const char *name);
 

@@ -13,6 +13,9 @@
 #define GK_RUN_H
 
 #include "lanes.h"
+#include "trace.h"
+
+enum { GK_MAX_BARS = INT32_MAX - 4096 };
 
 /* What a pass over the lanes is to compute. Cells and series are numbered in this order. */
 typedef struct {
@@ -105,12 +108,16 @@ gk_node *gk_route_outputs(gk_task *task, const gk_outputs *outputs, const gk_uni
 /* ---- inputs.c ---- */
 
 void gk_read_settings(gk_batch *batch);
+
+/* From the times of two bars that are `steps` apart; the usual number unless that is above 0. */
+double gk_bars_per_year(int64_t steps, int64_t first_time, int64_t last_time);
 uint32_t *gk_route_inputs(gk_task *task, const gk_table *table, const gk_unit *unit);
 gk_series gk_input_series(gk_batch *batch, uint32_t column);
 
 /* ---- plan.c ---- */
 
 void gk_plan_batch(gk_batch *batch);
+gk_variant gk_plan_stream(gk_batch *batch, gk_traces *traces);
 gk_variant gk_compile_variant(gk_task *task, gk_arena *keep, const gk_batch *batch, const double *params);
 gk_variant gk_compile_line(gk_task *task, gk_arena *keep, const gk_batch *batch, size_t line);
 
@@ -127,6 +134,9 @@ int32_t gk_tile_bars(const gk_tile *tile);
 
 /* Estimates each mode's time for `repeats` batches like this one, and opens the job's mode or the best. */
 void gk_choose_engine(gk_batch *batch, double repeats);
+
+/* Opens the engine of the mode that is set in it. */
+void gk_open_engine(gk_engine *engine, const gk_job *job);
 
 /* Lets later estimates know that the cache holds this batch's code. */
 void gk_remember_compiled(const gk_batch *batch);

@@ -28,6 +28,7 @@ struct gk_table {
     const int32_t *offsets;
     gk_block *blocks;
     const char *former[GK_ROLES]; /* what the header called a column that was renamed for its role */
+    bool *on_device;              /* for each column; NULL if none is */
     bool headerless;              /* its columns can be named only by --columns */
     bool plain;                   /* not prices: no name stands for another */
 };

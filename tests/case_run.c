@@ -1,4 +1,5 @@
 #include "case_run.h"
+#include "stream_check.h"
 
 #include <float.h>
 #include <math.h>
@@ -213,11 +214,9 @@ static void check_values(run *r, const case_line *line, double tolerance, const 
     if (seen != line->count) fail(r, "%s has %zu values, but should have %zu", line->name, seen, line->count);
 }
 
-static void check_all_expected(run *r, gk_name_kind kind, case_key key)
+static void check_expected(run *r, case_key key, const char *name)
 {
-    const char *name;
-    for (size_t i = 0; (name = gk_program_name(r->program, kind, i)); i++)
-        if (!case_find(r->c, key, name)) fail(r, "the case does not say what %s should be", name);
+    if (!case_find(r->c, key, name)) fail(r, "the case does not say what %s should be", name);
 }
 
 static void check_result(run *r, const gk_result *first)
@@ -226,14 +225,29 @@ static void check_result(run *r, const gk_result *first)
         fail(r, "there is no error");
         return;
     }
-    check_all_expected(r, GK_OUTS, KEY_EXPECT);
-    check_all_expected(r, GK_RESULTS, KEY_RESULT);
+    const char *out;
+    for (size_t i = 0; (out = gk_program_name(r->program, GK_OUTS, i)); i++)
+        check_expected(r, KEY_EXPECT, out);
+    const gk_table *lanes = gk_result_lanes(r->result);
+    for (size_t i = gk_result_keys(r->result); i < gk_table_width(lanes); i++)
+        check_expected(r, KEY_RESULT, gk_table_column(lanes, i).name);
     double tolerance = 0;
     for (const case_line *line = r->c->lines; line < r->c->lines + r->c->count; line++) {
         if (line->key == KEY_TOLERANCE) tolerance = line->count ? line->values[0] : 0;
         if (line->key == KEY_RESULT || (line->key == KEY_EXPECT && wants_series(r)))
             check_values(r, line, tolerance, first);
     }
+}
+
+static void check_stream(run *r)
+{
+    static const char *const refused[] = {"top", "by", "shard", "to", "trades"};
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+        if (case_find(r->c, KEY_OPTION, refused[i])) return;
+    if (r->symbols > 1) return;
+    const char *difference =
+        restored_stream_differs(r->job, r->data[0], gk_table_rows(r->data[0]) / 3 + 1, r->result);
+    if (difference) fail(r, "%s", difference);
 }
 
 bool case_run(gk_context *ctx, const test_case *c, const case_engine *engine, const case_variant *variant,
@@ -248,6 +262,7 @@ bool case_run(gk_context *ctx, const test_case *c, const case_engine *engine, co
         check_result(&r, *first);
     else
         check_error(&r, status);
+    if (!r.failed && r.result && variant->streamed) check_stream(&r);
     const case_line *missing = nth_warning(c, r.warnings);
     if (missing && !allows_any_warning(c)) fail(&r, "there is no warning\n%s", missing->text);
 

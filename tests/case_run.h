@@ -15,6 +15,7 @@ typedef struct {
     const char *name;
     const char *options[9]; /* names and values in turn, then NULL */
     bool results_only;      /* leaves the series out, if there are results */
+    bool streamed;          /* also runs it as a stream, if it can be one */
 } case_variant;
 
 /* Prints why a case fails. The first run that passes leaves its result in *first, for the caller to free, and

@@ -1,5 +1,5 @@
 # The text cases of cases/ and docs/language.md, and random programs with the answers of reference/.
-target_sources(test_cases PRIVATE case_file.c case_run.c)
+target_sources(test_cases PRIVATE case_file.c case_run.c stream_check.c)
 
 function(add_cases name)
   add_test(NAME ${name} COMMAND test_cases ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

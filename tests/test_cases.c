@@ -27,13 +27,15 @@ static const case_engine engines[ENGINES] = {
 };
 
 static const case_variant variants[] = {
-    {"plain", {"threads", "1", NULL}, false},
-    {"small tiles", {"tile-lanes", "37", "tile-bars", "5", "threads", "3", NULL}, false},
-    {"unoptimized", {"optimize", "0", "threads", "1", NULL}, false},
-    {"results only", {"tile-lanes", "101", "tile-bars", "1", "threads", "2", NULL}, true},
+    {"plain", {"threads", "1", NULL}, false, false},
+    {"small tiles", {"tile-lanes", "37", "tile-bars", "5", "threads", "3", NULL}, false, false},
+    {"unoptimized", {"optimize", "0", "threads", "1", NULL}, false, false},
+    {"results only", {"tile-lanes", "101", "tile-bars", "1", "threads", "2", NULL}, true, false},
     {"unoptimized, tiny tiles",
      {"optimize", "0", "tile-lanes", "3", "tile-bars", "7", "threads", "2", NULL},
+     false,
      false},
+    {"streamed", {"threads", "1", NULL}, false, true},
 };
 enum { VARIANTS = sizeof variants / sizeof *variants };
 
@@ -133,7 +135,8 @@ static int run_suite(suite *s, char *const *paths, int count)
     for (int i = 0; i < count; i++) run_file(s, paths[i]);
     if (count == 0) {
         glob_t found = {0};
-        (void)glob("{tests/cases/*.gk,docs/language.md}", GLOB_BRACE | GLOB_NOCHECK, NULL, &found);
+        (void)glob("{tests/cases/*.gk,docs/language.md,docs/indicators.md}", GLOB_BRACE | GLOB_NOCHECK, NULL,
+                   &found);
         for (size_t i = 0; i < found.gl_pathc; i++) run_file(s, found.gl_pathv[i]);
         globfree(&found);
     }
