@@ -320,3 +320,12 @@ def test_the_binding_matches_the_header():
     figures = re.findall(r"GK_(?:SECONDS_)?(\w+)", re.search(r"\{([^{]*)\} gk_figure;", bare)[1])
     assert tuple(name.lower() for name in figures) == _library.FIGURES
     assert f'#define GK_VERSION "{gk.__version__}"' in header
+
+
+def test_arrays_are_the_series_by_bar_and_lane():
+    program = "param n = [1, 10]; x = n * close"
+    assert gk.run(program, [1, 2, 3]).arrays["x"].tolist() == [[1, 10], [2, 20], [3, 30]]
+    several = gk.run(program, {"a": {"close": [1]}, "b": {"close": [1, 2]}})
+    assert np.from_dlpack(several.lane(3).arrays["x"]).tolist() == [10, 20]
+    with pytest.raises(gk.UsageError, match="several symbols"):
+        _ = several.arrays

@@ -6,17 +6,21 @@ from ._errors import Error, InputError, MachineError, Notice, UsageError
 from ._program import Program, compile
 from ._result import Result
 from ._run import run
+from ._stream import Account, Order, Stream
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Account",
     "Data",
     "Error",
     "InputError",
     "MachineError",
     "Notice",
+    "Order",
     "Program",
     "Result",
+    "Stream",
     "UsageError",
     "compare",
     "compile",

@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ._data import Data
+from ._device import to_host
 from ._errors import InputError, MachineError, UsageError, warn
 from ._job import Job
 from ._library import encode
@@ -37,7 +38,7 @@ def _describe_tables(symbols: Iterable[Symbol]) -> list[object]:
     """Names of files and labels of rows are left out: they change no number."""
     return [
         [
-            [name, values.dtype.str, hashlib.sha256(values.data).hexdigest()]
+            [name, values.dtype.str, hashlib.sha256(to_host(values).data).hexdigest()]
             for name, values in [*symbol.columns, ("times", symbol.times), ("offsets", symbol.offsets)]
             if values is not None
         ]

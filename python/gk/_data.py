@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ._device import DeviceColumn, to_host
 from ._library import DTYPES, Context, encode, lib, return_context, take_context
 from ._options import spell_options
 from ._progress import progress_bar
@@ -21,7 +22,11 @@ def make_table(context: Context, symbol: Symbol) -> int:
     table = context.make(lib.table_new, context.handle, encode(symbol.name), len(symbol.index))
     try:
         for name, values in symbol.columns:
-            context.check(lib.table_add(table, encode(name), DTYPES.index(values.dtype), values.ctypes.data))
+            if isinstance(values, DeviceColumn):
+                add, address = lib.table_add_device, values.address()
+            else:
+                add, address = lib.table_add, values.ctypes.data
+            context.check(add(table, encode(name), DTYPES.index(values.dtype), address))
         if symbol.times is not None:
             offsets = None if symbol.offsets is None else symbol.offsets.ctypes.data
             context.check(lib.table_set_times(table, symbol.times.ctypes.data, offsets))
@@ -60,8 +65,13 @@ class Data:
     def frame(self, symbol: Hashable = None) -> pd.DataFrame:
         """A copy of one symbol's columns of numbers, by default the first's, oldest bar first."""
         found = self._symbols[self.symbols[0] if symbol is None else symbol]
-        frame = pd.DataFrame({i: values for i, (_, values) in enumerate(found.columns)}, found.index)
+        frame = pd.DataFrame({i: to_host(values) for i, (_, values) in enumerate(found.columns)}, found.index)
         return frame.set_axis([name or f"buf{i}" for i, (name, _) in enumerate(found.columns)], axis=1)
+
+    def _on_gpu(self) -> list[DeviceColumn]:
+        return [
+            v for symbol in self._symbols.values() for _, v in symbol.columns if isinstance(v, DeviceColumn)
+        ]
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[tuple[Context, list[int]]]:

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 
 from ._data import Data, make_table
+from ._device import DeviceSeries
 from ._errors import InputError, UsageError
 from ._library import Context, Progress, encode, lib
 from ._options import Values, spell_options, spell_params
@@ -49,6 +50,7 @@ class Job:
     @contextlib.contextmanager
     def _open_on(self, data: Data) -> Iterator[tuple[Context, int, "ctypes.Array[ctypes.c_void_p]"]]:
         with data._open() as (context, tables), self.open(context) as job:
+            _follow_gpu_columns(context, job, self.options.get("device"), data)
             try:
                 yield context, job, (ctypes.c_void_p * len(tables))(*tables)
             except InputError as error:
@@ -65,14 +67,31 @@ class Job:
         with self._open_on(data) as (context, job, tables):
             context.wait(lib.check, job, tables, len(tables))
 
-    def run(self, data: Data, progress: Progress | None = None) -> Part:
+    def run(self, data: Data, progress: Progress | None = None, on_gpu: DeviceSeries | None = None) -> Part:
+        """With `on_gpu`, the series go there, and the part has none."""
         result = ctypes.c_void_p()
-        with self._open_on(data) as (context, job, tables):
+        with (
+            self._open_on(data) as (context, job, tables),
+            on_gpu.receiving(job) if on_gpu else contextlib.nullcontext(),
+        ):
             try:
                 context.wait(lib.run, job, tables, len(tables), ctypes.byref(result), progress=progress)
                 return copy_part(result.value or 0, context.take_notices())
             finally:
                 lib.result_free(result)
+
+
+def _follow_gpu_columns(context: Context, job: int, device: str | None, data: Data) -> None:
+    """Has the job run on their GPU, after the work that is queued on them."""
+    gpus = {device} - {None}
+    for column in data._on_gpu():
+        column.address()
+        gpus.add(str(column.gpu))
+        context.check(lib.job_set(job, b"device", b"%d" % column.gpu))
+    if len(gpus) > 1:
+        raise UsageError(
+            f"the columns and `device` must name one GPU; they name {', '.join(sorted(map(str, gpus)))}"
+        )
 
 
 def _with_advice(error: InputError, data: Data) -> InputError:

@@ -8,7 +8,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "on_progress": (None, c_void_p, c_void_p, c_void_p),
     "table_new": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
     "table_add": (c_int, c_void_p, c_char_p, c_int, c_void_p),
+    "table_add_device": (c_int, c_void_p, c_char_p, c_int, c_void_p),
     "table_set_times": (c_int, c_void_p, c_void_p, c_void_p),
     "table_read": (c_int, c_void_p, c_char_p, POINTER(c_char_p), c_void_p),
     "table_rows": (c_size_t, c_void_p),
@@ -64,6 +65,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "job_set_param": (c_int, c_void_p, c_char_p, c_char_p),
     "job_set_lanes": (c_int, c_void_p, c_void_p),
     "job_lanes": (c_int, c_void_p, c_void_p),
+    "job_on_series": (None, c_void_p, c_int, c_void_p, c_void_p),
     "check": (c_int, c_void_p, c_void_p, c_size_t),
     "run": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),
     "job_free": (None, c_void_p),
@@ -76,6 +78,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "result_mode": (c_char_p, c_void_p),
     "result_device": (c_char_p, c_void_p),
     "result_free": (None, c_void_p),
+    "stream_new": (c_int, c_void_p, c_void_p, c_void_p),
+    "stream_push": (c_int, c_void_p, c_void_p, c_int64, c_int32),
+    "stream_push_table": (c_int, c_void_p, c_void_p, c_void_p),
+    "stream_lanes": (c_size_t, c_void_p),
+    "stream_bars": (c_size_t, c_void_p),
+    "stream_read": (c_int, c_void_p, c_int, c_size_t, c_void_p),
+    "stream_account": (c_int, c_void_p, c_size_t, c_void_p),
+    "stream_save": (c_int, c_void_p, c_void_p, c_void_p),
+    "stream_restore": (c_int, c_void_p, c_void_p, c_char_p, c_size_t, c_void_p),
+    "stream_free": (None, c_void_p),
 }
 
 

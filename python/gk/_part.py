@@ -46,7 +46,8 @@ def _copy_series(result: int, rows: int) -> tuple[Array, Array, Columns]:
             if not column.name:
                 break
             first_bar[row], bars[row] = first.value, count.value
-            pieces.append(view(column.values, DTYPES[column.dtype], count.value))
+            if column.values:  # else it went to the caller's memory
+                pieces.append(view(column.values, DTYPES[column.dtype], count.value))
         if not pieces:
             break
         series.append((decode(column.name), np.concatenate(pieces)))

@@ -81,6 +81,10 @@ class Cluster:
     def __init__(self, job: Job, data: Data) -> None:
         if not ray.is_initialized():
             raise UsageError('engine="ray" needs a cluster: call ray.init first')
+        if data._on_gpu():
+            raise UsageError(
+                'engine="ray" sends the data to other machines, so it must be in the host\'s memory'
+            )
         mode = job.options.get("mode", "auto")
         self.places = _find_places(mode)
         if not self.places:

@@ -1,6 +1,7 @@
 """A run's outputs as pandas frames."""
 
-from collections.abc import Hashable
+import dataclasses
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ._data import Data
+from ._device import to_host
 from ._errors import UsageError
 from ._job import Job
 from ._library import Array, decode, lib
@@ -25,10 +27,23 @@ class Labels:
         self.times = [symbol.dates for symbol in symbols]
 
 
+def series_labels(names: Sequence[str], keys: Columns) -> "pd.Index[Any]":
+    """A label for each series of each lane, or for each series if there are no keys."""
+    if not keys:
+        return pd.Index(names)
+    lanes = len(next(iter(keys.values())))
+    levels = [np.repeat(np.array(names, str), lanes), *(np.tile(key, len(names)) for key in keys.values())]
+    titles: list[Hashable] = [None, *keys]
+    return pd.MultiIndex.from_arrays(levels, names=titles)
+
+
 class Result:
     """What `gk.run` returns. The frames are made when first asked for."""
 
-    def __init__(self, job: Job, labels: Labels, part: Part, one_lane: bool) -> None:
+    def __init__(
+        self, job: Job, labels: Labels, part: Part, one_lane: bool, on_gpu: Mapping[str, Any] | None = None
+    ) -> None:
+        self._on_gpu = on_gpu or {}  # the series as [bar, lane], if the part lacks them
         self._job, self._labels, self._part, self._one_lane = job, labels, part, one_lane
         self.program = job.program
         self.mode = part.mode
@@ -66,14 +81,9 @@ class Result:
 
         With several lanes, a column is labelled with the series' name and then its lane's keys.
         """
-        part, numbers = self._part, self._symbol_numbers()
+        part, numbers = self._with_series(), self._symbol_numbers()
         if not len(numbers):
             return pd.DataFrame()
-        if not part.series:
-            can = self.program.outs or self.program.is_strategy
-            raise UsageError(
-                "this run kept no series; " + ("pass series=True" if can else "there is no 'out'")
-            )
         blocks, order = [], []
         for number in pd.unique(numbers):
             rows = np.flatnonzero(numbers == number)
@@ -88,19 +98,29 @@ class Result:
             raise UsageError(f"the symbols' indexes do not align ({error}); use .lane(row).series") from None
         if len(blocks) > len(part.series):
             frame = frame.iloc[:, np.concatenate(order).argsort()]
-        frame.columns = self._series_labels()
+        frame.columns = series_labels(list(part.series), {} if self._one_lane else self._keys())
         return frame.iloc[::-1] if self._labels.backwards else frame
 
-    def _series_labels(self) -> "pd.Index[Any]":
-        names, keys = list(self._part.series), self._keys()
-        if self._one_lane or not keys:
-            return pd.Index(names)
-        levels = [
-            np.repeat(names, len(self._part.bars)),
-            *(np.tile(key, len(names)) for key in keys.values()),
-        ]
-        titles: list[Hashable] = [None, *keys]
-        return pd.MultiIndex.from_arrays(levels, names=titles)
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """Each series of one symbol as an array of [bar] or, with several lanes, [bar, lane], oldest first.
+
+        For CuPy or PyTorch data on a GPU, they are arrays of that library which the GPU wrote in place.
+        """
+        if len(self._labels.symbols) > 1 and not self._one_lane:
+            raise UsageError("several symbols do not make one array; use .lane(row).arrays")
+        lanes = len(self._part.bars)
+        arrays = self._on_gpu or {n: v.reshape(lanes, -1).T for n, v in self._with_series().series.items()}
+        return {name: values[:, 0] if self._one_lane else values for name, values in arrays.items()}
+
+    def _with_series(self) -> Part:
+        if self._on_gpu:
+            series = {name: to_host(values).T.ravel() for name, values in self._on_gpu.items()}
+            return dataclasses.replace(self._part, series=series)
+        if len(self._part.bars) and not self._part.series:
+            why = "pass series=True" if self.program.outs or self.program.is_strategy else "there is no 'out'"
+            raise UsageError(f"this run kept no series; {why}")
+        return self._part
 
     def _times_at(self, numbers: Array, bars: Array) -> Any:
         pieces = [
@@ -133,4 +153,6 @@ class Result:
         rows = len(self._part.bars)
         if not -rows <= row < rows:
             raise IndexError(f"there is no lane {row} among the {rows} kept")
-        return Result(self._job, self._labels, take_rows(self._part, [row % rows]), one_lane=True)
+        row %= rows
+        on_gpu = {name: values[:, row : row + 1] for name, values in self._on_gpu.items()}
+        return Result(self._job, self._labels, take_rows(self._part, [row]), True, on_gpu)

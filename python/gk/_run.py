@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from typing import Literal
 
 from ._data import borrow
+from ._device import DeviceSeries
 from ._errors import UsageError, warn
 from ._job import make_job, with_usual_outputs
 from ._library import Progress
 from ._options import Values
+from ._part import distinct
 from ._program import Source
 from ._progress import progress_bar
 from ._result import Labels, Result
@@ -48,10 +50,14 @@ def run(
     job = make_job(source, params, lanes, options)
     count = job.count_lanes(bars)
     job = with_usual_outputs(job, count)
+    on_gpu = None
     with progress_bar(progress, job.program.name) as show:
         if engine == "local" and checkpoint is None and shards is None:
-            part = job.run(bars, show)
+            if len(bars.symbols) == 1 and (columns := bars._on_gpu()):
+                on_gpu = DeviceSeries(columns[0])
+            part = job.run(bars, show, on_gpu)
         else:
             part = run_shards(job, bars, count, engine == "ray", checkpoint, shards, show)
     warn(part.notices)
-    return Result(job, Labels(bars), part, one_lane=count == 1 or job.options.get("top") == "1")
+    one_lane = count == 1 or job.options.get("top") == "1"
+    return Result(job, Labels(bars), part, one_lane, distinct(on_gpu.arrays) if on_gpu else {})

@@ -12,17 +12,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ._device import DeviceColumn, is_on_gpu
 from ._errors import InputError, UsageError, warn
 from ._library import Array, Context, Progress, columns_of, encode, lib, view
 from ._times import as_arrays, find_times, runs_backwards
 
 _PRICES = ("open", "high", "low", "close", "volume")
+_UNNAMED = "name its columns with `columns`"
 
 
 @dataclasses.dataclass
 class Symbol:
     name: str
-    columns: list[tuple[str, Array]]
+    columns: list[tuple[str, Array | DeviceColumn]]
     index: "pd.Index[Any]"  # the caller's labels, oldest first
     dates: pd.DatetimeIndex | None = None  # the times as the caller knows them
     times: Array | None = None
@@ -48,7 +50,7 @@ def _read(path: str, name: str, options: Mapping[str, str], progress: Progress |
     context.wait(lib.table_read, context.handle, encode(path), listed, ctypes.byref(table), progress=progress)
     warn(context.take_notices())
     rows = lib.table_rows(table)
-    symbol = Symbol(name, columns_of(table.value or 0, context), pd.RangeIndex(rows, name="bar"))
+    symbol = Symbol(name, [*columns_of(table.value or 0, context)], pd.RangeIndex(rows, name="bar"))
     if lib.table_times(table):
         symbol.times = view(lib.table_times(table), "i8", rows, context)
         symbol.index = times = pd.DatetimeIndex(symbol.times.view("M8[ns]"), name="time")
@@ -58,7 +60,7 @@ def _read(path: str, name: str, options: Mapping[str, str], progress: Progress |
             symbol.index = times.tz_localize("UTC").tz_convert(datetime.timezone(offset))
         symbol.dates = pd.DatetimeIndex(symbol.index)
     elif path.endswith((".bin", ".npy")) or symbol.columns[0][0] == "buf0":
-        symbol.advice = "name its columns with `columns`"
+        symbol.advice = _UNNAMED
     return symbol
 
 
@@ -72,9 +74,9 @@ def _from_polars(data: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def _from_array(data: object, name: str) -> pd.DataFrame:
+def _from_array(data: Any, name: str) -> pd.DataFrame:
     try:
-        array = np.asanyarray(data)
+        array = np.asanyarray(data.detach() if hasattr(data, "detach") else data)  # PyTorch, on the host
     except ValueError:
         raise InputError(f"{name}: error: the rows differ in length") from None
     if array.ndim == 0:
@@ -129,7 +131,7 @@ def _refuse_text(column: "pd.Series[Any]", name: str) -> InputError:
     )
 
 
-def _from_frame(frame: pd.DataFrame, name: str, names: str | None, label_by_time: bool) -> Symbol:
+def _from_frame(frame: pd.DataFrame, name: str, label_by_time: bool) -> Symbol:
     if not len(frame):
         raise InputError(f"{name}: error: there are no rows")
     symbol = Symbol(name, [], frame.index)
@@ -153,22 +155,43 @@ def _from_frame(frame: pd.DataFrame, name: str, names: str | None, label_by_time
             text.append(repr(label))
     if text:
         symbol.advice = f"left out for holding other things than numbers: {', '.join(text)}"
-    if names:
-        symbol.columns = rename(symbol.columns, names, name)
-    elif symbol.columns and not any(label for label, _ in symbol.columns):
-        symbol.advice = "name its columns with `columns`"
-        if len(symbol.columns) == 1:
-            symbol.columns = rename(symbol.columns, "close", name)
     return symbol
 
 
-def rename(columns: list[tuple[str, Any]], names: str, name: str) -> list[tuple[str, Any]]:
-    listed = [label.strip() for label in names.split(",")]
-    if len(listed) != len(columns):
-        raise UsageError(
-            f"`columns` has {len(listed)} names, and {name} has {len(columns)} columns of numbers"
-        )
-    return [(label, values) for label, (_, values) in zip(listed, columns, strict=True) if label != "_"]
+def _name_columns(symbol: Symbol, names: str | None) -> Symbol:
+    if not names and symbol.columns and not any(label for label, _ in symbol.columns):
+        symbol.advice = _UNNAMED
+        names = "close" if len(symbol.columns) == 1 else None
+    if names:
+        listed = [label.strip() for label in names.split(",")]
+        if len(listed) != len(symbol.columns):
+            raise UsageError(
+                f"`columns` has {len(listed)} names, and {symbol.name} has {len(symbol.columns)} to name"
+            )
+        pairs = zip(listed, symbol.columns, strict=True)
+        symbol.columns = [(label, values) for label, (_, values) in pairs if label != "_"]
+    return symbol
+
+
+def _from_gpu(data: Any, name: str) -> Symbol:
+    """An array, or a dict of columns. The times, and any other columns, may be on the host."""
+    if not isinstance(data, Mapping):
+        data = {i: data[:, i] for i in range(data.shape[1])} if data.ndim == 2 else {"close": data}
+    shapes = {tuple(np.shape(values)) for values in data.values()}
+    if [len(shape) for shape in shapes] != [1]:
+        raise InputError(f"{name}: error: the columns do not make a table: their shapes are {sorted(shapes)}")
+    on_host = {label: values for label, values in data.items() if not is_on_gpu(values)}
+    frame = as_frame(on_host, name) if on_host else pd.DataFrame(index=pd.RangeIndex(shapes.pop()[0]))
+    symbol = _from_frame(frame, name, label_by_time=True)
+    if symbol.backwards:
+        raise InputError(f"{name}: error: columns on a GPU must have the oldest bar first")
+    ready = dict(symbol.columns)
+    symbol.columns = [
+        (label if isinstance(label, str) else "", ready[label] if label in on_host else DeviceColumn(v, name))
+        for label, v in data.items()
+        if label in ready or label not in on_host
+    ]
+    return symbol
 
 
 def _split_tickers(frame: pd.DataFrame) -> dict[Hashable, object]:
@@ -228,6 +251,8 @@ def _symbol(data: Any, name: str, options: Mapping[str, str], progress: Progress
         raise UsageError(
             f"`{unused[0].replace('-', '_')}` is for reading files, and {name} is not read by gk"
         )
+    if any(map(is_on_gpu, data.values() if isinstance(data, Mapping) else [data])):
+        return _name_columns(_from_gpu(data, name), options.get("columns"))
     frame = as_frame(data, name)
     if frame.columns.nlevels > 1:
         only, *others = _split_tickers(frame).values()
@@ -235,7 +260,7 @@ def _symbol(data: Any, name: str, options: Mapping[str, str], progress: Progress
             raise InputError(f"{name}: error: one symbol's frame holds {len(others) + 1} tickers")
         frame = as_frame(only, name)
     has_index = isinstance(data, pd.DataFrame | pd.Series)
-    return _from_frame(frame, name, options.get("columns"), label_by_time=not has_index)
+    return _name_columns(_from_frame(frame, name, label_by_time=not has_index), options.get("columns"))
 
 
 def as_symbols(data: object, options: Mapping[str, str], progress: Progress | None) -> dict[Hashable, Symbol]:

@@ -1,0 +1,136 @@
+"""CuPy and PyTorch arrays in a GPU's memory, which gk reads and writes where they lie."""
+
+import ctypes
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
+from typing import Any
+
+import numpy as np
+
+from ._errors import InputError, MachineError, UsageError
+from ._library import DTYPES, Array, decode, lib
+
+_CUDA = (2, 13)  # DLPack's kinds of device: plain and managed memory
+_FLOAT, _COMPLEX = 2, 5  # and of number
+_DEFAULT_STREAM = 1  # its name for the CUDA stream that a job follows unless told otherwise
+_GK_DEVICE = 1  # gk_memory
+
+
+class _Tensor(ctypes.Structure):
+    """DLTensor, with the structures inside it spelled out."""
+
+    _fields_ = (
+        *(("data", c_void_p), ("device_type", c_int32), ("device_id", c_int32), ("ndim", c_int32)),
+        *(("code", c_uint8), ("bits", c_uint8), ("lanes", c_uint16)),
+        *(("shape", POINTER(c_int64)), ("strides", POINTER(c_int64)), ("byte_offset", c_uint64)),
+    )
+
+
+_open_capsule = ctypes.PYFUNCTYPE(POINTER(_Tensor), ctypes.py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_SeriesFn = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_int, c_size_t, c_size_t, c_size_t)
+
+
+def is_on_gpu(array: Any) -> bool:
+    try:
+        return array.__dlpack_device__()[0] in _CUDA
+    except (AttributeError, TypeError):  # Arrow raises the latter for what DLPack cannot hold
+        return False
+
+
+def _library_of(array: Any) -> Any:
+    for kind in type(array).__mro__:
+        if (name := kind.__module__.partition(".")[0]) in ("cupy", "torch"):
+            return importlib.import_module(name)
+    raise UsageError(
+        f"GPU arrays are CuPy's or PyTorch's; pass this {type(array).__name__} to their from_dlpack"
+    )
+
+
+@contextmanager
+def _beside(array: Any) -> Iterator[Any]:
+    """Makes the array's GPU the current one, and gives its library."""
+    library = _library_of(array)
+    with library.cuda.device(array.device) if library.__name__ == "torch" else array.device:
+        yield library
+
+
+def _empty(like: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    with _beside(like) as library:
+        return getattr(like, "new_empty", library.empty)(shape, dtype=getattr(library, dtype.name))
+
+
+@contextmanager
+def _export(array: Any) -> Iterator[_Tensor]:
+    with _beside(array):
+        capsule = array.__dlpack__(stream=_DEFAULT_STREAM)
+    yield _open_capsule(capsule, b"dltensor").contents
+
+
+def _address(array: Any) -> int:
+    with _export(array) as tensor:
+        return int((tensor.data or 0) + tensor.byte_offset)
+
+
+def to_host(array: Any) -> Array:
+    array = array.array if isinstance(array, DeviceColumn) else array
+    if is_on_gpu(array):
+        array = array.cpu() if hasattr(array, "cpu") else array.get()
+    return np.asarray(array)
+
+
+class DeviceColumn:
+    """Contiguous floats are borrowed. Other columns are converted, within the GPU."""
+
+    def __init__(self, array: Any, name: str) -> None:
+        self.array = array.detach() if hasattr(array, "detach") else array
+        self.gpu = int(array.__dlpack_device__()[1])
+        with _export(self.array) as tensor:
+            code, bits, strided = tensor.code, tensor.bits, bool(tensor.strides) and tensor.strides[0] != 1
+        if code == _COMPLEX:
+            raise InputError(f"{name}: error: the values are complex numbers")
+        self.dtype = DTYPES[(code, bits) != (_FLOAT, 32)]
+        if strided or code != _FLOAT or bits < 32:
+            given, self.array = self.array, _empty(array, (len(array),), self.dtype)
+            with _beside(array):
+                self.array[...] = given
+
+    def __deepcopy__(self, _: object) -> "DeviceColumn":
+        return self
+
+    def address(self) -> int:
+        """Asking also puts the work queued on the array ahead of gk's next run."""
+        return _address(self.array)
+
+
+class DeviceSeries:
+    """Has a job write its series into new arrays of the same library and GPU as `like`."""
+
+    def __init__(self, like: DeviceColumn) -> None:
+        self._like = like.array
+        self._fault: Exception | None = None
+        self.arrays: list[tuple[str, Any]] = []
+
+    def _allocate(
+        self, _: None, name: bytes, dtype: int, bars: int, _first_row: int, rows: int
+    ) -> int | None:
+        try:
+            array = _empty(self._like, (bars, rows), DTYPES[dtype])
+            self.arrays.append((decode(name), array))
+            return _address(array)
+        except Exception as error:  # each library has its own for a full GPU
+            self._fault = error
+            return None
+
+    @contextmanager
+    def receiving(self, job: int) -> Iterator[None]:
+        callback = _SeriesFn(self._allocate)
+        lib.job_on_series(job, _GK_DEVICE, callback, None)
+        try:
+            yield
+        finally:
+            if self._fault:
+                raise MachineError(f"no room on the GPU for the series: {self._fault}") from self._fault
