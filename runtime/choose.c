@@ -118,11 +118,23 @@ static void open_engine(gk_task *task, void *arg)
     gk_open_engine(engine, run->job);
 }
 
+static bool uses_device_memory(const gk_runner *run)
+{
+    bool uses = run->job->series_on_device;
+    for (size_t symbol = 0; symbol < run->symbols; symbol++) uses |= run->data[symbol]->on_device != NULL;
+    return uses;
+}
+
 void gk_choose_engine(gk_batch *batch, double repeats)
 {
     gk_runner *run = batch->run;
     double seconds[GK_AUTO], since = gk_now();
+    bool needs_gpu = uses_device_memory(run);
+    if (needs_gpu && run->job->mode == GK_CPU)
+        gk_fail(run->task, GK_FAULT_USAGE,
+                "the cpu mode cannot reach device memory; use auto, interp or jit");
     estimate(batch, repeats, seconds);
+    if (needs_gpu) seconds[GK_CPU] = INFINITY;
     for (;;) {
         gk_mode mode = GK_CPU;
         for (gk_mode other = GK_INTERP; other < GK_AUTO; other++)
@@ -130,9 +142,10 @@ void gk_choose_engine(gk_batch *batch, double repeats)
         run->engine.mode = mode = run->job->mode == GK_AUTO ? mode : (gk_mode)run->job->mode;
         gk_fault fault = gk_try(run->task, open_engine, run);
         if (!fault) break;
-        if (run->job->mode != GK_AUTO || mode == GK_CPU || (fault != GK_FAULT_MACHINE))
-            gk_fail(run->task, fault, "%s", run->task->message);
         seconds[mode] = INFINITY;
+        bool others = isfinite(fmin(seconds[GK_CPU], fmin(seconds[GK_INTERP], seconds[GK_JIT])));
+        if (run->job->mode != GK_AUTO || mode == GK_CPU || !others || fault != GK_FAULT_MACHINE)
+            gk_fail(run->task, fault, "%s", run->task->message);
     }
     if (!run->quiet) memcpy(&run->result->figures[GK_ESTIMATE_CPU], seconds, sizeof seconds);
     gk_charge(run, GK_SECONDS_INIT, &since);

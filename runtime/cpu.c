@@ -50,6 +50,19 @@ static const void *share(gk_engine *engine, uint64_t table, uint32_t column, con
     return values;
 }
 
+static void borrow(gk_engine *engine, const char *name, const void *values, void *stream)
+{
+    (void)engine, (void)name, (void)values, (void)stream;
+}
+
+static void copy_rows(gk_engine *engine, void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                      size_t width, size_t rows)
+{
+    (void)engine;
+    for (size_t row = 0; row < rows; row++)
+        memcpy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width);
+}
+
 static void prepare(gk_engine *engine, gk_work *const *works, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -132,8 +145,8 @@ static size_t sift(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, dou
 
 void gk_open_cpu(gk_engine *engine)
 {
-    engine->call =
-        (gk_engine_calls){alloc, nothing, copy, fill, share, prepare, launch, sweep, sift, nothing};
+    engine->call = (gk_engine_calls){alloc,  nothing, copy, fill,    share,  prepare,
+                                     launch, sweep,   sift, nothing, borrow, copy_rows};
     engine->device =
         gk_format(engine->task, "%zu thread%s", engine->threads, engine->threads == 1 ? "" : "s");
     engine->most_lanes = 1 << 18;

@@ -40,6 +40,12 @@ typedef struct {
     /* Writes a record for each lane that passes, in any order: its number, then its cells. Counts them. */
     size_t (*sift)(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, double *records);
     void (*wait)(gk_engine *engine);
+    /* Fails unless the caller's `values` are in the engine's memory, and queues behind the caller's stream.
+     */
+    void (*borrow)(gk_engine *engine, const char *name, const void *values, void *stream);
+    /* From the engine's memory to the caller's, wherever that is. Pitches and width are in bytes. */
+    void (*copy_rows)(gk_engine *engine, void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                      size_t width, size_t rows);
 } gk_engine_calls;
 
 struct gk_engine {

@@ -135,9 +135,7 @@ static void wait_for(gk_engine *engine)
 
 static void copy(gk_engine *engine, void *to, const void *from, size_t bytes, gk_direction direction)
 {
-    static const enum cudaMemcpyKind kinds[] = {cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost,
-                                                cudaMemcpyDeviceToDevice};
-    GK_CUDA(engine->task, cudaMemcpyAsync(to, from, bytes, kinds[direction], engine->ctx->gpu->stream));
+    GK_CUDA(engine->task, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, engine->ctx->gpu->stream));
     if (direction == GK_FROM_ENGINE) wait_for(engine);
 }
 
@@ -158,6 +156,29 @@ static const void *share(gk_engine *engine, uint64_t table, uint32_t column, con
     tile->allocations = tile->allocations->next; /* it now outlives the tile */
     gpu->residents[gpu->resident_count++] = (gk_resident){table, column, memory, bytes};
     return memory;
+}
+
+/* A kernel that met a stray address would spoil CUDA for the caller's whole process. */
+static void borrow(gk_engine *engine, const char *name, const void *values, void *stream)
+{
+    const gk_gpu *gpu = engine->ctx->gpu;
+    struct cudaPointerAttributes place;
+    GK_CUDA(engine->task, cudaPointerGetAttributes(&place, values));
+    if (place.type != cudaMemoryTypeDevice && place.type != cudaMemoryTypeManaged)
+        gk_fail(engine->task, GK_FAULT_USAGE, "'%s' is not in the memory of a GPU", name);
+    if (place.type == cudaMemoryTypeDevice && place.device != gpu->device)
+        gk_fail(engine->task, GK_FAULT_USAGE, "'%s' is on GPU %d, and the job's device is %d", name,
+                place.device, gpu->device);
+    GK_CUDA(engine->task, cudaEventRecord(gpu->event, stream));
+    GK_CUDA(engine->task, cudaStreamWaitEvent(gpu->stream, gpu->event, 0));
+}
+
+static void copy_rows(gk_engine *engine, void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                      size_t width, size_t rows)
+{
+    cudaStream_t stream = engine->ctx->gpu->stream;
+    GK_CUDA(engine->task,
+            cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, rows, cudaMemcpyDefault, stream));
 }
 
 void gk_launch(gk_engine *engine, const void *kernel, uint32_t blocks, uint32_t threads, void **arguments,
@@ -272,8 +293,8 @@ void gk_open_gpu(gk_engine *engine, int device)
     GK_CUDA(task, cudaMemGetInfo(&available, &total));
     GK_CUDA(task, cudaMemPoolGetAttribute(gpu->pool, cudaMemPoolAttrReservedMemCurrent, &pooled));
     if (engine->mode == GK_JIT && !gpu->nvrtc) gpu->nvrtc = gk_open_nvrtc(task);
-    engine->call =
-        (gk_engine_calls){alloc, release, copy, fill, share, prepare, launch, sweep, sift, wait_for};
+    engine->call = (gk_engine_calls){alloc,  release, copy, fill,     share,  prepare,
+                                     launch, sweep,   sift, wait_for, borrow, copy_rows};
     engine->device = gpu->name;
     engine->most_lanes = 3 << 20;
     engine->most_bytes = fmin((double)(available + pooled) / 3, 8e9);

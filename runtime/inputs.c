@@ -61,11 +61,26 @@ uint32_t *gk_route_inputs(gk_task *task, const gk_table *table, const gk_unit *u
     return routes;
 }
 
+/* Generated code loads several bars at once, which takes an aligned start. */
+static void *borrow_column(gk_runner *run, gk_column column, size_t bytes)
+{
+    enum { ALIGNMENT = 32 };
+    gk_engine *engine = &run->engine;
+    engine->call.borrow(engine, column.name, column.values, run->job->cuda_stream);
+    if ((uintptr_t)column.values % ALIGNMENT == 0) return (void *)column.values;
+    void *copy = engine->call.alloc(engine, bytes);
+    engine->call.copy(engine, copy, column.values, bytes, GK_WITHIN_ENGINE);
+    return copy;
+}
+
 gk_series gk_input_series(gk_batch *batch, uint32_t column)
 {
     const gk_table *table = batch->table;
     gk_engine *engine = &batch->run->engine;
     gk_type type = batch->plan.series.at[column].type;
+    size_t bytes = table->rows * gk_type_size(type);
+    if (gk_is_on_device(table, column))
+        return (gk_series){borrow_column(batch->run, table->columns[column], bytes), 0, 1, type};
     const void *values = column < table->width ? table->columns[column].values : NULL;
     if (!values) {
         float *field = GK_NEW(engine->task, float, table->rows);
@@ -76,9 +91,7 @@ gk_series gk_input_series(gk_batch *batch, uint32_t column)
         }
         values = field;
     }
-    return (gk_series){
-        (void *)engine->call.share(engine, table->id, column, values, table->rows * gk_type_size(type)), 0, 1,
-        type};
+    return (gk_series){(void *)engine->call.share(engine, table->id, column, values, bytes), 0, 1, type};
 }
 
 /* The first bar at or after a time. A clock that is set back for the winter is taken at its first reading. */
@@ -159,5 +172,5 @@ void gk_read_settings(gk_batch *batch)
                   "%s: warning: there are no times, so a year is taken as %d bars; --bars-per-year sets it",
                   table->name, USUAL_BARS_PER_YEAR);
     if (*per_year == 0) *per_year = USUAL_BARS_PER_YEAR;
-    if (speak) warn_of_bad_prices(batch);
+    if (speak && !table->on_device) warn_of_bad_prices(batch);
 }

@@ -225,6 +225,8 @@ static void set_lanes(gk_task *task, void *arg)
     const setting *s = arg;
     if (s->job->program->lines.count)
         gk_fail(task, GK_FAULT_USAGE, "a population has a lane per line, so it takes no --lanes");
+    if (s->table && s->table->on_device)
+        gk_fail(task, GK_FAULT_USAGE, "%s: a table of lanes must be in host memory", s->table->name);
     if (s->table) gk_table_keep(s->table);
     gk_table_free(s->job->lanes);
     s->job->lanes = s->table;
@@ -233,4 +235,16 @@ static void set_lanes(gk_task *task, void *arg)
 gk_status gk_job_set_lanes(gk_job *job, gk_table *lanes)
 {
     return gk_guard(job->program->ctx, set_lanes, &(setting){.job = job, .table = lanes});
+}
+
+void gk_job_on_series(gk_job *job, gk_memory memory, gk_series_fn *fn, void *user)
+{
+    job->on_series = fn;
+    job->series_user = user;
+    job->series_on_device = fn && memory == GK_DEVICE;
+}
+
+void gk_job_set_cuda_stream(gk_job *job, void *stream)
+{
+    job->cuda_stream = stream;
 }

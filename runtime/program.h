@@ -28,6 +28,9 @@ struct gk_job {
     int64_t series, equity, trades, tile_lanes, tile_bars, optimize;
     int64_t from, to; /* on the data's own clock; `to` is past the end */
     const char *by, *metrics;
+    gk_series_fn *on_series;
+    void *series_user, *cuda_stream;
+    bool series_on_device;
     void (*open_engine)(gk_engine *engine); /* tests put a host build of a GPU mode here */
 };
 

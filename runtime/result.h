@@ -7,7 +7,7 @@
 /* The series of consecutive rows, all of one symbol. */
 typedef struct {
     size_t first_row, rows, first_bar, bars;
-    gk_column *outs; /* each [row][bar] */
+    gk_column *outs; /* each [row][bar], or [bar][row] in the caller's memory */
 } gk_segment;
 
 typedef struct {
@@ -24,6 +24,7 @@ struct gk_result {
     const char *device;
     gk_segment *segments;
     size_t segment_count;
+    bool callers_series;
 
     /* While the run lasts. A row's columns are its lane's number, symbol and line, its parameters, its
      * results. */

@@ -7,6 +7,20 @@
 
 enum { CLOSED, SIDE, UNITS, ENTRY_BAR, ENTRY_PRICE, EXIT_PRICE, FEES, PROFIT, REASON }; /* a trade's fields */
 
+static void *memory_for(gk_runner *run, const gk_segment *segment, const char *name, gk_dtype dtype)
+{
+    const gk_job *job = run->job;
+    if (!job->on_series)
+        return gk_result_alloc(run, (double)segment->rows * (double)segment->bars,
+                               dtype == GK_F32 ? sizeof(float) : sizeof(double), "the series");
+    run->result->callers_series = true;
+    void *values =
+        job->on_series(job->series_user, name, dtype, segment->bars, segment->first_row, segment->rows);
+    if (!values) gk_fail(run->task, GK_FAULT_MACHINE, "the caller gave no memory for the series '%s'", name);
+    if (job->series_on_device) run->engine.call.borrow(&run->engine, name, values, job->cuda_stream);
+    return values;
+}
+
 void gk_start_series(gk_batch *batch)
 {
     gk_runner *run = batch->run;
@@ -18,12 +32,10 @@ void gk_start_series(gk_batch *batch)
                             (size_t)(batch->bars - batch->first_bar),
                             gk_result_alloc(run, (double)names->count, sizeof(gk_column), NULL)};
     for (size_t i = 0; i < names->count; i++) {
-        gk_type type = batch->plan.series.at[batch->plan.columns + i].type;
+        gk_dtype dtype = batch->plan.series.at[batch->plan.columns + i].type == GK_NARROW ? GK_F32 : GK_F64;
         segment->outs[i] =
             (gk_column){gk_copy_in(run->task, &r->lanes->arena, names->at[i], strlen(names->at[i]) + 1, 1),
-                        type == GK_NARROW ? GK_F32 : GK_F64,
-                        gk_result_alloc(run, (double)segment->rows * (double)segment->bars,
-                                        gk_type_size(type), "the series")};
+                        dtype, memory_for(run, segment, names->at[i], dtype)};
     }
 }
 
@@ -56,6 +68,27 @@ static void keep_out(const gk_tile *tile, const gk_segment *segment, size_t out,
                     ((double *)to)[bar] = ((const double *)rows)[bar * series.pitch + lane];
             }
         }
+}
+
+/* Into the caller's memory, with a copy for each run of lanes that are neighbours in the grid too. */
+static void hand_over_out(const gk_tile *tile, const gk_segment *segment, size_t out, gk_series series,
+                          int32_t begin, int32_t end)
+{
+    gk_engine *engine = &tile->batch->run->engine;
+    const gk_space *lanes = &tile->spaces[GK_EVERY_LANE];
+    size_t size = gk_type_size(series.type), bars = (size_t)(end - begin);
+    const char *from = (const char *)series.values + (size_t)(begin - series.first) * series.pitch * size;
+    char *to = (char *)segment->outs[out].values +
+               (((size_t)begin - segment->first_bar) * segment->rows + tile->first) * size;
+    if (segment->rows == 1) engine->call.copy(engine, to, from, bars * size, GK_FROM_ENGINE);
+    for (uint32_t first = 0, last; segment->rows > 1 && first < tile->count; first = last) {
+        uint32_t row = gk_grid_lane(lanes, first);
+        for (last = first + 1; last < tile->count && gk_grid_lane(lanes, last) == row + (last - first);)
+            last++;
+        engine->call.copy_rows(engine, to + row * size, segment->rows * size, from + first * size,
+                               series.pitch * size, (last - first) * size, bars);
+    }
+    engine->call.wait(engine);
 }
 
 static gk_trade *new_trade(gk_runner *run)
@@ -102,7 +135,8 @@ void gk_keep_series(const gk_tile *tile, const gk_series *series, int32_t begin,
     for (size_t i = 0; begin < end && i < outs + batch->outputs->trades;
          i += i < outs ? 1 : GK_TRADE_FIELDS) {
         if (i < outs)
-            keep_out(tile, &r->segments[r->segment_count - 1], i, series[i], begin, end);
+            (r->callers_series ? hand_over_out : keep_out)(tile, &r->segments[r->segment_count - 1], i,
+                                                           series[i], begin, end);
         else
             keep_trades(tile, series + i, begin, end);
         gk_arena_rewind(arena, mark);
@@ -166,6 +200,7 @@ gk_column gk_result_series(const gk_result *result, size_t row, size_t index, si
     gk_column column = segment->outs[index];
     *first = segment->first_bar;
     *bars = segment->bars;
+    if (result->callers_series) return (gk_column){column.name, column.dtype, NULL};
     column.values =
         (const char *)column.values + (row - segment->first_row) * segment->bars *
                                           (column.dtype == GK_F32 ? sizeof(float) : sizeof(double));

@@ -93,6 +93,21 @@ gk_status gk_table_add(gk_table *table, const char *name, gk_dtype dtype, const 
     return gk_guard(table->ctx, add, &(table_call){.table = table, .column = {name, dtype, values}});
 }
 
+static void add_device(gk_task *task, void *arg)
+{
+    gk_table *table = ((table_call *)arg)->table;
+    bool *marks = table->on_device;
+    if (!marks) marks = gk_alloc_in(task, &table->arena, GK_MAX_COLUMNS, sizeof *marks);
+    add(task, arg);
+    marks[table->width - 1] = true;
+    table->on_device = marks;
+}
+
+gk_status gk_table_add_device(gk_table *table, const char *name, gk_dtype dtype, const void *values)
+{
+    return gk_guard(table->ctx, add_device, &(table_call){.table = table, .column = {name, dtype, values}});
+}
+
 static void check_order(gk_task *task, void *arg)
 {
     table_call *call = arg;

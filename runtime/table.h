@@ -69,6 +69,11 @@ static inline double gk_column_at(gk_column column, size_t row)
                                   : ((const double *)column.values)[row];
 }
 
+static inline bool gk_is_on_device(const gk_table *table, size_t column)
+{
+    return table->on_device && column < table->width && table->on_device[column];
+}
+
 /* The bar's time as its file wrote it: nanoseconds since 1970 on that clock. */
 int64_t gk_table_local_time(const gk_table *table, size_t row);
 

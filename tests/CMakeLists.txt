@@ -1,5 +1,8 @@
 # Each test_*.c is a cmocka suite that may include any header of the library. Exit status 77 is a skip.
 file(GLOB suites CONFIGURE_DEPENDS test_*.c)
+if(NOT TARGET gk_gpu_kernels)
+  list(FILTER suites EXCLUDE REGEX test_device_memory)
+endif()
 foreach(source ${suites})
   get_filename_component(suite ${source} NAME_WE)
   add_executable(${suite} ${source})
@@ -13,6 +16,11 @@ enable_language(CXX)
 add_library(host_engines STATIC host_engines.c host_interp.cpp)
 set_source_files_properties(host_interp.cpp PROPERTIES COMPILE_OPTIONS "-std=c++17;-O1;-fno-exceptions")
 target_link_libraries(host_engines PUBLIC gk_runtime ${CMAKE_DL_LIBS})
+
+target_link_libraries(test_callers_memory host_engines)
+if(TARGET test_device_memory)
+  target_link_libraries(test_device_memory CUDA::cudart_static)
+endif()
 
 if(TARGET test_stream)
   target_sources(test_stream PRIVATE stream_check.c)

@@ -1,0 +1,127 @@
+/* The caller's memory on a GPU, and the caller's CUDA stream. Exits with 77 if there is no GPU. */
+#include "callers_memory.h"
+
+#include <cuda_runtime_api.h>
+#include <stdio.h>
+#include <time.h>
+
+enum { EXIT_SKIP = 77 };
+
+#define CUDA(call) assert_int_equal(call, cudaSuccess)
+
+static void *to_device(const void *values, size_t bytes)
+{
+    void *copy;
+    CUDA(cudaMalloc(&copy, bytes));
+    CUDA(cudaMemcpy(copy, values, bytes, cudaMemcpyHostToDevice));
+    return copy;
+}
+
+static void *to_host(const void *values, size_t bytes)
+{
+    void *copy = malloc(bytes);
+    assert_non_null(copy);
+    return memcpy(copy, values, bytes);
+}
+
+static void copy_out(void *to, const void *from, size_t bytes)
+{
+    CUDA(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+}
+
+static void free_device(void *memory)
+{
+    CUDA(cudaFree(memory));
+}
+
+static void use_auto(gk_job *job)
+{
+    OK(gk_job_set(job, "mode", "auto"));
+}
+
+static void use_interp(gk_job *job)
+{
+    OK(gk_job_set(job, "mode", "interp"));
+}
+
+static void use_jit(gk_job *job)
+{
+    OK(gk_job_set(job, "mode", "jit"));
+}
+
+static double last_close(gk_job *job, gk_table *table)
+{
+    gk_result *result;
+    OK(gk_run(job, &table, 1, &result));
+    double value = *(const double *)gk_table_column(gk_result_lanes(result), 0).values;
+    gk_result_free(result);
+    return value;
+}
+
+static void hold_up(void *unused)
+{
+    (void)unused;
+    nanosleep(&(struct timespec){.tv_nsec = 300000000}, NULL);
+}
+
+/* The second run reads the column where it lies, and only once the caller's stream has rewritten it. */
+static void comes_after_the_callers_stream(void **state)
+{
+    (void)state;
+    double *close = to_device(&(double){1}, sizeof *close), *later = to_device(&(double){2}, sizeof *later);
+    gk_job *job = job_of(&(scenario){"out x = close; result x", {"mode", "interp"}, false});
+    gk_table *table;
+    cudaStream_t stream;
+    OK(gk_table_new(ctx, "device", 1, &table));
+    OK(gk_table_add_device(table, "close", GK_F64, close));
+    assert_true(last_close(job, table) == 1);
+    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    CUDA(cudaLaunchHostFunc(stream, hold_up, NULL));
+    CUDA(cudaMemcpyAsync(close, later, sizeof *close, cudaMemcpyDeviceToDevice, stream));
+    gk_job_set_cuda_stream(job, stream);
+    assert_true(last_close(job, table) == 2);
+    CUDA(cudaStreamDestroy(stream));
+    gk_table_free(table);
+    gk_job_free(job);
+    free_device(close);
+    free_device(later);
+}
+
+static void refuses_host_memory_as_the_devices(void **state)
+{
+    (void)state;
+    static const double one = 1;
+    gk_job *job = job_of(&(scenario){"x = close", {NULL}, false});
+    gk_table *table;
+    gk_result *result;
+    OK(gk_table_new(ctx, "device", 1, &table));
+    OK(gk_table_add_device(table, "close", GK_F64, &one));
+    assert_int_equal(gk_run(job, &table, 1, &result), GK_BAD_USAGE);
+    assert_string_equal(gk_error(ctx), "'close' is not in the memory of a GPU");
+    CUDA(cudaDeviceSynchronize());
+    gk_table_free(table);
+    gk_job_free(job);
+}
+
+int main(void)
+{
+    static place places[] = {{GK_DEVICE, use_interp, to_device, copy_out, free_device},
+                             {GK_DEVICE, use_jit, to_device, copy_out, free_device},
+                             {GK_DEVICE, use_auto, to_device, copy_out, free_device},
+                             {GK_HOST, use_interp, to_host, copy_out, free}};
+    const struct CMUnitTest tests[] = {cmocka_unit_test_prestate(matches_an_ordinary_run, &places[0]),
+                                       cmocka_unit_test_prestate(matches_an_ordinary_run, &places[1]),
+                                       cmocka_unit_test_prestate(matches_an_ordinary_run, &places[2]),
+                                       cmocka_unit_test_prestate(matches_an_ordinary_run, &places[3]),
+                                       cmocka_unit_test(comes_after_the_callers_stream),
+                                       cmocka_unit_test(refuses_host_memory_as_the_devices)};
+    int count = 0;
+    if (cudaGetDeviceCount(&count) != cudaSuccess || !count) {
+        puts("skipped: there is no GPU");
+        return EXIT_SKIP;
+    }
+    ctx = gk_context_new();
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    gk_context_free(ctx);
+    return failed;
+}
