@@ -28,6 +28,7 @@ if(GK_SANITIZE)
   add_link_options(-fsanitize=${GK_SANITIZE})
 endif()
 
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
@@ -46,6 +47,7 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
   add_subdirectory(cli)
 endif()
 
+add_subdirectory(examples)
 add_executable(bench_push EXCLUDE_FROM_ALL bench/push.c)
 target_link_libraries(bench_push gk)
 

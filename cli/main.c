@@ -39,21 +39,23 @@ static gk_status compile_only(session *s, output *out)
     return console_faults() ? GK_BAD_INPUT : GK_OK;
 }
 
-/* Runs the job, and sets *summary if its only lane is to be shown as one. Keeping the equity of a sweep would
- * take lanes x bars of memory, so a lane that turns out to be alone runs again for it. */
+/* Runs the job, and sets *summary if its only lane is to be shown as one. Only then is the equity kept,
+ * since that of a sweep would take lanes x bars of memory. */
 static gk_result *run_job(session *s, gk_job *job, const output *out, bool *summary)
 {
     const char *top = s->opts.value[OPT_TOP];
     bool wanted = gk_program_is_strategy(s->program) && out->format == FORMAT_TABLE && !out->chosen;
-    bool winner = wanted && top && !strcmp(top, "1");
+    uint64_t lanes = 0;
+    if (wanted && !top && s->opts.data_count == 1) must(s->ctx, gk_job_lanes(job, &lanes));
+    bool alone = wanted && (lanes == 1 || (top && !strcmp(top, "1")));
     gk_result *result;
-    if (winner) must(s->ctx, gk_job_set(job, "equity", "1"));
+    if (alone) must(s->ctx, gk_job_set(job, "equity", "1"));
     must(s->ctx, session_run(s, job, "running", &result));
     gk_on_notice(s->ctx, NULL, NULL); /* further runs would repeat them */
 
     *summary = wanted && gk_table_rows(gk_result_lanes(result)) == 1 &&
                gk_result_figure(result, GK_FAULTY_LINES) == 0;
-    if (*summary && !winner) {
+    if (*summary && !alone) { /* a shard or a top that came to one lane */
         gk_result_free(result);
         must(s->ctx, gk_job_set(job, "equity", "1"));
         must(s->ctx, session_run(s, job, "running", &result));
@@ -91,6 +93,10 @@ static gk_status act(session *s, output *out)
 {
     const char *const *value = s->opts.value;
     if (value[OPT_CHECK] || value[OPT_EMIT]) return compile_only(s, out);
+    if (value[OPT_FOLLOW]) {
+        follow(s, out);
+        return GK_OK;
+    }
     if (!out->chosen && (value[OPT_COMPARE] || value[OPT_DESCRIBE] || value[OPT_FUNCTIONS]))
         out->format = FORMAT_TABLE;
     if (!value[OPT_DESCRIBE] && !value[OPT_FUNCTIONS]) return run(s, out);

@@ -146,6 +146,8 @@ static void check_combination(const options *opts)
             if (OPTIONS[a].receiver == TO_ACTION && OPTIONS[b].receiver == TO_ACTION)
                 refuse_together(opts, a, b);
     refuse_together(opts, OPT_COMPARE, OPT_MODE);
+    static const option_id whole_files[] = {OPT_OUTPUT, OPT_SERIES, OPT_TRADES};
+    for (size_t i = 0; i < COUNT(whole_files); i++) refuse_together(opts, OPT_FOLLOW, whole_files[i]);
     for (size_t i = 0; i < opts->param_count; i++)
         if (*opts->params[i] == '=' || !strchr(opts->params[i], '='))
             fail(GK_BAD_USAGE, "-p takes NAME=VALUES, such as fast=5..50, not '%s'", opts->params[i]);
@@ -189,6 +191,8 @@ void options_parse(options *opts, int argc, char **argv)
     check_combination(opts);
     if (opts->value[OPT_FUNCTIONS] && opts->data_count) fail(GK_BAD_USAGE, "--functions takes no file");
     if (!opts->value[OPT_FUNCTIONS] && !opts->value[OPT_DESCRIBE]) take_program(opts);
+    if (opts->value[OPT_FOLLOW] && opts->data_count > 1)
+        fail(GK_BAD_USAGE, "--follow takes one file of data");
 
     int readers = is_dash(opts->program) + is_dash(opts->value[OPT_LANES]);
     for (size_t i = 0; i < opts->data_count; i++) readers += is_dash(opts->data[i]);

@@ -23,6 +23,9 @@ void write_summary(const session *s, const gk_result *result, output *out);
  * free. */
 gk_result *compare_modes(session *s, output *out, bool *differ);
 
+/* follow.c: runs the program as a stream over the data as it arrives. */
+void follow(session *s, output *out);
+
 /* describe.c */
 void write_description(const session *s, output *out);
 void write_functions(const session *s, output *out);

@@ -98,14 +98,21 @@ static void name_symbols(session *s)
     free(shared);
 }
 
-void session_load_data(session *s)
+void session_reader_options(const session *s, const char *list[2 * OPT_COUNT + 1])
 {
-    const char *settings[2 * OPT_COUNT + 1] = {0}, **next = settings;
+    const char **next = list;
     for (option_id id = 0; id < OPT_COUNT; id++) {
         if (OPTIONS[id].receiver != TO_READER || !s->opts.value[id]) continue;
         *next++ = OPTIONS[id].name;
         *next++ = s->opts.value[id];
     }
+    *next = NULL;
+}
+
+void session_load_data(session *s)
+{
+    const char *settings[2 * OPT_COUNT + 1];
+    session_reader_options(s, settings);
     double start = seconds_now();
     name_symbols(s);
     s->data = allocate(s->opts.data_count, sizeof(gk_table *));

@@ -35,6 +35,9 @@ void session_start(session *s, int argc, char **argv);
 void session_load_program(session *s);
 void session_load_data(session *s);
 
+/* The command line's options as gk_table_read takes them. */
+void session_reader_options(const session *s, const char *list[2 * OPT_COUNT + 1]);
+
 /* A job with the command line's options, for the caller to free. */
 gk_job *session_new_job(const session *s);
 

@@ -124,7 +124,8 @@ static void write_csv(const writer *w)
 {
     FILE *stream = w->out->stream;
     size_t width = w->sheet->width;
-    for (size_t i = 0; i < width; i++) fprintf(stream, "%s%c", w->fields[i].name, i + 1 < width ? ',' : '\n');
+    for (size_t i = 0; i < width && w->sheet->part != SHEET_MORE_ROWS; i++)
+        fprintf(stream, "%s%c", w->fields[i].name, i + 1 < width ? ',' : '\n');
     for (size_t row = 0; row < w->sheet->rows; row++) {
         fetch(w, row);
         for (size_t i = 0; i < width; i++) {
@@ -138,19 +139,20 @@ static void write_csv(const writer *w)
 static void write_json(const writer *w)
 {
     FILE *stream = w->out->stream;
-    fputs("[", stream);
+    bool whole = w->sheet->part == SHEET_WHOLE;
+    if (whole) fputs("[", stream);
     for (size_t row = 0; row < w->sheet->rows; row++) {
         fetch(w, row);
-        fputs_unlocked(row ? ",\n{" : "\n{", stream);
+        fputs_unlocked(!whole ? "{" : row ? ",\n{" : "\n{", stream);
         for (size_t i = 0; i < w->sheet->width; i++) {
             if (i) putc_unlocked(',', stream);
             fputs_unlocked(w->fields[i].name, stream);
             putc_unlocked(':', stream);
             fwrite_unlocked(w->fields[i].text, 1, w->fields[i].length, stream);
         }
-        putc_unlocked('}', stream);
+        fputs_unlocked(whole ? "}" : "}\n", stream);
     }
-    fputs("\n]\n", stream);
+    if (whole) fputs("\n]\n", stream);
 }
 
 /* ---- Tables ----------------------------------------------------------------------------------------- */
@@ -282,7 +284,7 @@ void sheet_write(sheet *s, output *out)
     for (size_t i = 0; i < s->width; i++) w.fields[i].name = quote(s->names[i], out->format);
     progress_begin("writing");
     /* Only for a file: what a pipe's reader prints would land on the bar. */
-    w.shows_progress = ftello(out->stream) >= 0 && !w.room;
+    w.shows_progress = s->part == SHEET_WHOLE && ftello(out->stream) >= 0 && !w.room;
     switch (out->format) {
     case FORMAT_TABLE: write_table(&w); break;
     case FORMAT_CSV: write_csv(&w); break;

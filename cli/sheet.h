@@ -33,6 +33,7 @@ typedef struct {
     size_t rows, width;
     size_t keys;  /* leading columns that a table too wide for the terminal repeats in each part */
     bool abridge; /* a long table may show only its ends, unless the format was chosen */
+    enum { SHEET_WHOLE, SHEET_FIRST_ROWS, SHEET_MORE_ROWS } part; /* a part is CSV, or a JSON object a line */
     char **names;
     void (*fill)(void *source, size_t row, cell *cells);
     void *source;

@@ -86,6 +86,12 @@ GK_API gk_status gk_table_set_times(gk_table *table, const int64_t *times, const
  * set to "1", a CSV is a header over rows of numbers, kept as they stand: no times, aliases or checks. */
 GK_API gk_status gk_table_read(gk_context *ctx, const char *path, const char *const *options, gk_table **out);
 
+/* Reads CSV likewise, but hands over each bar as soon as its line is complete, as a table of one row that
+ * lasts for the call. Returning nonzero ends the reading with GK_CANCELLED. */
+typedef int gk_bar_fn(void *user, const gk_table *bar);
+GK_API gk_status gk_table_follow(gk_context *ctx, const char *path, const char *const *options, gk_bar_fn *fn,
+                                 void *user);
+
 GK_API const char *gk_table_name(const gk_table *table);
 GK_API size_t gk_table_rows(const gk_table *table);
 GK_API size_t gk_table_width(const gk_table *table);

@@ -34,3 +34,12 @@ if(TARGET test_cases)
   target_link_libraries(test_cases host_engines)
   include(cases.cmake)
 endif()
+
+add_test(NAME example_event_loop COMMAND example_event_loop)
+# The search has to end on a better score than it started with.
+add_test(NAME example_evolve
+         COMMAND sh -c "\"$0\" \"$1\" | awk 'NR == 1 { first = $1 } END { exit !(NR == 8 && $1 > first) }'"
+                 $<TARGET_FILE:example_evolve> ${PROJECT_SOURCE_DIR}/examples/prices.bin)
+if(NOT GK_SANITIZE) # a host would need the sanitizer's library too
+  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+endif()

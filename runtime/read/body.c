@@ -214,8 +214,14 @@ static void find_mark(gk_layout *layout, char delimiter)
 
 void gk_find_body(gk_reader *reader, gk_rows *rows, gk_layout *layout)
 {
-    char delimiter = find_delimiter(reader, rows);
-    gk_sample sample = gk_rows_sample(rows, delimiter, SAMPLE_ROWS, false);
+    char delimiter;
+    gk_sample sample;
+    for (gk_arena mark = reader->task->arena;; gk_arena_rewind(&reader->task->arena, mark)) {
+        delimiter = find_delimiter(reader, rows);
+        sample = gk_rows_sample(rows, delimiter, SAMPLE_ROWS, false);
+        bool has_bar = sample.count && tally_row(reader, find_model(reader, sample)).of[GK_CELL_NUMBER];
+        if (has_bar || !gk_rows_widen(rows)) break;
+    }
     if (!sample.count) gk_read_fail(reader, 0, "the file is empty");
     const gk_row *top = sample.at, *end = top + sample.count, *header, *start;
     if (reader->plain) {

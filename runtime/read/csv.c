@@ -217,6 +217,30 @@ static void add_columns(loader *load)
     if (!table->width) refuse_no_numbers(load);
 }
 
+/* Makes the row just loaded the table's only one, and gives it to the follower. The first settles the
+ * columns. */
+static void hand_over(loader *load)
+{
+    gk_reader *reader = load->reader;
+    gk_table *table = reader->table;
+    uint32_t *line = load->lines->at;
+    if (load->timeline.dates->at && !reader->date_order)
+        gk_read_fail(reader, *line, "one row cannot show the order of %s: pass --date-format dmy, mdy or ymd",
+                     load->timeline.open_text);
+    table->rows = 1;
+    load->count = 0;
+    if (!table->width) {
+        add_columns(load);
+        gk_table_name_roles(table);
+    }
+    gk_arena mark = reader->task->arena;
+    gk_timeline_finish(&load->timeline, line);
+    gk_drop_empty_bars(reader, line);
+    gk_arena_rewind(&reader->task->arena, mark);
+    if (table->rows && reader->follower(reader->user, table))
+        gk_fail(reader->task, GK_FAULT_CANCEL, "cancelled");
+}
+
 void gk_read_csv(gk_reader *reader)
 {
     gk_task *task = reader->task;
@@ -233,13 +257,19 @@ void gk_read_csv(gk_reader *reader)
 
     if (!load.columns.count) refuse_no_numbers(&load);
 
-    for (const gk_row *row; (row = gk_next_row(rows));)
+    table->headerless = !load.layout.header_line;
+    for (const gk_row *row; (row = gk_next_row(rows));) {
         if (row->line >= load.layout.body.at->line) load_row(&load, row);
+        if (reader->follower && load.count) hand_over(&load);
+    }
+    if (reader->follower && table->width) {
+        warn_of_oddities(&load);
+        return;
+    }
     if (load.dateless.count && !load.count)
         gk_read_fail(reader, load.dateless.line, "%s", load.dateless.text);
     resize(&load, load.count);
     table->rows = load.count;
-    table->headerless = !load.layout.header_line;
     add_columns(&load);
     warn_of_oddities(&load);
     if (!reader->plain) {

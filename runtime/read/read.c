@@ -70,6 +70,7 @@ size_t gk_read_bytes(gk_reader *reader, void *bytes, size_t count)
         if (!step) break;
         got += (size_t)step;
         reader->done += step;
+        if (reader->follower) break;
     }
     return got;
 }
@@ -135,6 +136,8 @@ static void read_file(gk_task *task, void *arg)
     reader->size = S_ISREG(status.st_mode) ? status.st_size : -1;
 
     const char *extension = strrchr(reader->path, '.');
+    if (reader->follower && extension && (!strcasecmp(extension, ".bin") || !strcasecmp(extension, ".npy")))
+        gk_fail(task, GK_FAULT_USAGE, "--follow reads CSV, and %s is binary", reader->path);
     if (extension && !strcasecmp(extension, ".bin"))
         gk_read_bin(reader);
     else if (extension && !strcasecmp(extension, ".npy"))
@@ -143,15 +146,30 @@ static void read_file(gk_task *task, void *arg)
         gk_read_csv(reader);
 }
 
-gk_status gk_table_read(gk_context *ctx, const char *path, const char *const *options, gk_table **out)
+static gk_status run_reader(gk_reader reader, gk_table **out)
 {
-    gk_reader reader = {.ctx = ctx, .path = path, .options = options, .file = -1};
+    reader.file = -1;
     csv_init(&reader.parser, 0);
-    gk_status status = gk_guard(ctx, read_file, &reader);
+    gk_status status = gk_guard(reader.ctx, read_file, &reader);
     csv_free(&reader.parser);
     if (reader.decoder) iconv_close(reader.decoder);
     if (reader.file >= 0) close(reader.file);
     if (status) gk_table_free(reader.table);
     *out = status ? NULL : reader.table;
+    return status;
+}
+
+gk_status gk_table_read(gk_context *ctx, const char *path, const char *const *options, gk_table **out)
+{
+    return run_reader((gk_reader){.ctx = ctx, .path = path, .options = options}, out);
+}
+
+gk_status gk_table_follow(gk_context *ctx, const char *path, const char *const *options, gk_bar_fn *fn,
+                          void *user)
+{
+    gk_table *last;
+    gk_status status = run_reader(
+        (gk_reader){.ctx = ctx, .path = path, .options = options, .follower = fn, .user = user}, &last);
+    gk_table_free(last);
     return status;
 }

@@ -20,6 +20,8 @@ typedef struct {
     const char *dtype, *encoding;
     const char *date_pattern, *date_order; /* the two forms of --date-format */
     bool plain;
+    gk_bar_fn *follower; /* of gk_table_follow */
+    void *user;
 
     int64_t size; /* in bytes; -1 for a stream */
     int64_t done;
@@ -38,7 +40,8 @@ void gk_read_warn(gk_reader *reader, size_t line, const char *format, ...) GK_PR
 /* The file's text in quotes, short and safe for a terminal. */
 const char *gk_quote(gk_reader *reader, const char *text);
 
-/* Reports progress, and gives fewer than `count` bytes only at the end of the file. */
+/* Reports progress, and gives fewer than `count` bytes only at the end of the file. For a follower
+ * it gives what has arrived, and 0 at the end. */
 size_t gk_read_bytes(gk_reader *reader, void *bytes, size_t count);
 
 void gk_read_bin(gk_reader *reader);

@@ -30,11 +30,11 @@ static bool is_ascii(const char *bytes, size_t count)
 static void decode_chunk(gk_rows *rows)
 {
     gk_reader *reader = rows->reader;
-    size_t count =
-        rows->raw_count + gk_read_bytes(reader, rows->raw + rows->raw_count, CHUNK - rows->raw_count);
+    size_t wanted = CHUNK - rows->raw_count, got = gk_read_bytes(reader, rows->raw + rows->raw_count, wanted);
+    size_t count = rows->raw_count + got;
     size_t room = (size_t)(rows->text + TEXT_SIZE - rows->end);
     char *from = rows->raw;
-    rows->ended = count < CHUNK;
+    rows->ended = got < wanted && !(reader->follower && got);
     if (!reader->encoding && is_ascii(from, count)) {
         rows->end = mempcpy(rows->end, from, count);
         count = 0;
@@ -49,6 +49,15 @@ static void decode_chunk(gk_rows *rows)
     memmove(rows->raw, from, count);
     rows->raw_count = count;
     *rows->end = '\0';
+}
+
+bool gk_rows_widen(gk_rows *rows)
+{
+    if (rows->ended || rows->end - rows->text > GK_MAX_LINE) return false;
+    decode_chunk(rows);
+    for (rows->top = rows->text; !strncmp(rows->top, "\uFEFF", 3);) rows->top += 3;
+    rows->next = rows->top;
+    return true;
 }
 
 gk_rows *gk_rows_open(gk_reader *reader)
@@ -68,9 +77,8 @@ gk_rows *gk_rows_open(gk_reader *reader)
     rows->end = rows->text = GK_NEW(task, char, TEXT_SIZE + 2);
     rows->store = GK_NEW(task, char, GK_MAX_LINE + 2);
     rows->row.cells = GK_NEW(task, const char *, GK_MAX_COLUMNS);
-    while (!rows->ended && rows->end - rows->text <= GK_MAX_LINE) decode_chunk(rows);
-    for (rows->top = rows->text; !strncmp(rows->top, "\uFEFF", 3);) rows->top += 3;
-    rows->next = rows->top;
+    while (gk_rows_widen(rows) && !reader->follower) {
+    }
     return rows;
 }
 

@@ -23,6 +23,10 @@ typedef struct gk_rows gk_rows;
 
 gk_rows *gk_rows_open(gk_reader *reader);
 
+/* Reads more text for samples to be taken from; false if there is none, or no room. Only a follower starts
+ * with less than all that fits. */
+bool gk_rows_widen(gk_rows *rows);
+
 /* Up to `most` rows from the top, as this delimiter splits them; it then serves gk_next_row too. On a trial,
  * what would be an error under this delimiter only ends the sample. */
 gk_sample gk_rows_sample(gk_rows *rows, char delimiter, size_t most, bool trial);
