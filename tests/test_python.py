@@ -113,6 +113,7 @@ def test_a_strategy_that_never_trades_and_an_empty_shard_give_empty_frames():
     [
         (7, [7]),
         (np.float32(0.5), [0.5]),
+        (np.array(2), [2]),
         (range(1, 8, 3), [1, 4, 7]),
         (range(3, 0, -1), [3, 2, 1]),
         ("0.1..0.3:0.1", [0.1, 0.2, 0.3]),

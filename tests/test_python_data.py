@@ -61,6 +61,8 @@ def test_frames_with_a_zone(data):
         DAILY.to_period("D"),
         DAILY.set_axis(DAILY.index.date),
         DAILY.to_records(),
+        DAILY.reset_index().to_dict("records"),
+        DAILY.reset_index().assign(Split=pd.NaT).set_index("Date"),
         with_column(DAILY, "Date", DAILY.index.strftime("%Y-%m-%d")),
         with_column(DAILY, "date", DAILY.index.strftime("%Y%m%d").astype(int)),
         with_column(DAILY, "time", EPOCH),
@@ -70,6 +72,23 @@ def test_frames_with_a_zone(data):
 )
 def test_times_in_other_forms(data):
     assert_same_bars(data, DAILY)
+
+
+def test_rows_of_an_epoch_and_prices():
+    rows = np.column_stack([EPOCH * 1000, DAILY]).tolist()
+    assert_same_bars(rows, DAILY, columns="time, open, high, low, close, volume")
+
+
+def test_a_column_of_occasional_dates_is_not_the_time():
+    data = pd.DataFrame({"split": pd.to_datetime([None, "2020-01-01"]), "close": [1, 2]})
+    assert gk.run("x = buf0", data).series.x.tolist() == [1, 2]
+
+
+def test_bounds_in_another_zone_are_the_same_instants():
+    first, last = DATA.index[[5, 200]].tz_convert("Asia/Tokyo")
+    assert gk.run("x = close", DATA, from_=first, to=last).series.index.equals(DATA.index[5:201])
+    with pytest.raises(gk.UsageError, match="zones differ"):
+        gk.run("x = close", [DATA, DATA.tz_convert("UTC")], to=last)
 
 
 def test_the_clock_is_the_zones_own():
@@ -211,6 +230,7 @@ def test_loaded_data_is_a_snapshot():
         ({"open": [1, 2], "close": [1]}, {}, "do not make a table"),
         (pd.concat({"a": DATA.Open.to_frame("x")}, axis=1), {}, "2 levels"),
         ({"good": DATA, "bad": DATA[["Open"]]}, {}, "bad has no such column"),
+        (pd.DataFrame({"Date": "2020-01-01", "Time": ["09:30", "09:31"], "Close": 1}), {}, "times in 'Time'"),
         (DATA, {"encoding": "latin1"}, "`encoding` is for reading files"),
     ],
 )

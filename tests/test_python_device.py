@@ -101,6 +101,10 @@ def test_matrices_slices_and_other_types(arrays):
             assert gk.run("x = close", arrays.put(values)[part]).series.x.tolist() == values[part].tolist()
 
 
+def test_compare_runs_the_gpu_modes(arrays):
+    assert gk.compare("x = ema(close, 5)", arrays.put(CLOSE)).differing.to_dict() == {"interp": 0, "jit": 0}
+
+
 def test_several_symbols(arrays):
     symbols = {"a": {"close": CLOSE}, "b": {"close": CLOSE[:99] + 1}}
     moved = {name: {"close": arrays.put(columns["close"])} for name, columns in symbols.items()}

@@ -34,4 +34,6 @@ def test_a_slurm_array_gives_what_python_does(folder, gkrun):
         subprocess.run(examples("clusters.md", "sh"), shell=True, check=True, env=environment)
     names = {}
     exec(examples("clusters.md", "python"), names)
-    assert_same_bits(names["merged"].reset_index(drop=True).astype(object).astype(float), names["best"].results)
+    assert_same_bits(
+        names["merged"].reset_index(drop=True).astype(object).astype(float), names["best"].results
+    )

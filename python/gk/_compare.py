@@ -79,7 +79,7 @@ def compare(
     job = make_job(source, params, lanes, options)
     job = with_usual_outputs(job, job.count_lanes(bars))
     rows, reference = {}, None
-    for mode in ("cpu", "interp", "jit"):
+    for mode in ("interp", "jit") if bars._on_gpu() else ("cpu", "interp", "jit"):
         start = time.perf_counter()
         try:
             with progress_bar(progress, mode) as show:

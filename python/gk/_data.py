@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import datetime
 import weakref
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ._device import DeviceColumn, to_host
+from ._errors import UsageError
 from ._library import DTYPES, Context, encode, lib, return_context, take_context
 from ._options import spell_options
 from ._progress import progress_bar
@@ -89,13 +91,30 @@ class Data:
             self._idle.append((context, tables))
 
 
+def _on_their_clock(time: pd.Timestamp, name: str, symbols: Iterable[Symbol]) -> pd.Timestamp:
+    """The library takes `from` and `to` as the bars' own clock reads them."""
+    offsets = {
+        int(symbol.offsets[symbol.times[:-1].searchsorted(time.value)])
+        for symbol in symbols
+        if symbol.times is not None and symbol.offsets is not None
+    }
+    if len(offsets) > 1:
+        raise UsageError(f"`{name}` has a zone, and the symbols' zones differ; give it without one")
+    return time.tz_convert(None) + pd.Timedelta(seconds=offsets.pop()) if offsets else time.tz_localize(None)
+
+
 def borrow(data: object, options: dict[str, object], progress: bool | None = False) -> Data:
-    """Takes the readers' options out of `options`. The arrays may be the caller's own."""
+    """Takes the readers' options out of `options`, and the zones off its times. Arrays are not copied."""
     reading = spell_options({name: options.pop(name, None) for name in READER_OPTIONS})
-    if isinstance(data, Data) and not reading:
-        return data
-    with progress_bar(progress, "reading") as show:
-        return Data(as_symbols(data, reading, show))
+    if not isinstance(data, Data):
+        with progress_bar(progress, "reading") as show:
+            data = Data(as_symbols(data, reading, show))
+    elif reading:
+        raise UsageError(f"the data is read already, so `{min(reading).replace('-', '_')}` goes to gk.load")
+    for name, time in options.items():
+        if isinstance(time, datetime.datetime) and time.tzinfo:
+            options[name] = _on_their_clock(pd.Timestamp(time), name, data._symbols.values())
+    return data
 
 
 def load(

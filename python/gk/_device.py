@@ -86,7 +86,7 @@ class DeviceColumn:
     """Contiguous floats are borrowed. Other columns are converted, within the GPU."""
 
     def __init__(self, array: Any, name: str) -> None:
-        self.array = array.detach() if hasattr(array, "detach") else array
+        self.array = array.detach() if hasattr(array, "requires_grad") else array
         self.gpu = int(array.__dlpack_device__()[1])
         with _export(self.array) as tensor:
             code, bits, strided = tensor.code, tensor.bits, bool(tensor.strides) and tensor.strides[0] != 1

@@ -21,6 +21,8 @@ def _number(value: object) -> str:
 def _option(name: str, value: object) -> str:
     if isinstance(value, datetime.date):
         return value.isoformat()
+    if getattr(value, "ndim", 1) == 0 and not isinstance(value, np.generic):  # an array of no dimension
+        value = value.item()  # type: ignore[attr-defined]
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ("/" if name == "shard" else ",").join(map(_number, value))
     return _number(value)
@@ -47,4 +49,4 @@ def _values(name: str, values: Values) -> str:
 def spell_params(params: Mapping[str, Values] | None) -> dict[str, str]:
     if not isinstance(params, Mapping | None):
         raise UsageError(f"`params` is a dict from names to values; got {type(params).__name__}")
-    return {name: _values(name, values) for name, values in (params or {}).items()}
+    return {str(name): _values(name, values) for name, values in (params or {}).items()}

@@ -42,7 +42,7 @@ def open_program(context: Context, program: Program) -> Iterator[int]:
 
 def _read(path: str) -> str:
     try:
-        return Path(path).read_text("utf-8", "surrogateescape")
+        return Path(path).expanduser().read_text("utf-8", "surrogateescape")
     except OSError as error:
         raise InputError(f"{path}: error: {error.strerror}") from None
 

@@ -41,13 +41,24 @@ def _is_polars(data: object) -> bool:
     return type(data).__module__.startswith("polars.")
 
 
+def _is_record(data: object) -> bool:
+    return isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values()))
+
+
 def _read(path: str, name: str, options: Mapping[str, str], progress: Progress | None) -> Symbol:
     context = Context()  # its own, since the arrays may let go of the table on any thread
     words = [encode(word) for option in options.items() for word in option]
     table = ctypes.c_void_p()
     weakref.finalize(context, lib.table_free, table).atexit = False
     listed = (ctypes.c_char_p * (len(words) + 1))(*words)
-    context.wait(lib.table_read, context.handle, encode(path), listed, ctypes.byref(table), progress=progress)
+    context.wait(
+        lib.table_read,
+        context.handle,
+        encode(os.path.expanduser(path)),
+        listed,
+        ctypes.byref(table),
+        progress=progress,
+    )
     warn(context.take_notices())
     rows = lib.table_rows(table)
     symbol = Symbol(name, [*columns_of(table.value or 0, context)], pd.RangeIndex(rows, name="bar"))
@@ -76,7 +87,7 @@ def _from_polars(data: Any) -> pd.DataFrame:
 
 def _from_array(data: Any, name: str) -> pd.DataFrame:
     try:
-        array = np.asanyarray(data.detach() if hasattr(data, "detach") else data)  # PyTorch, on the host
+        array = np.asanyarray(data.detach() if hasattr(data, "requires_grad") else data)  # PyTorch's
     except ValueError:
         raise InputError(f"{name}: error: the rows differ in length") from None
     if array.ndim == 0:
@@ -101,6 +112,8 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
         return _from_polars(data)
     if hasattr(data, "to_pandas"):
         return as_frame(data.to_pandas(), name)
+    if isinstance(data, list | tuple) and data and all(map(_is_record, data)):
+        return pd.DataFrame(list(data))
     if not isinstance(data, Mapping):
         return _from_array(data, name)
     try:
@@ -112,8 +125,9 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
 def as_floats(column: "pd.Series[Any]") -> Array | None:
     """None for a column that holds anything but real numbers."""
     if column.dtype.kind == "O":
-        try:
-            column = pd.to_numeric(column.astype(object))
+        cells = column.astype(object)
+        try:  # Python's float converts, since some versions of pandas lose the last bit of text
+            column = cells.where(pd.to_numeric(cells).notna(), np.nan).astype(float)
         except (ValueError, TypeError):
             return None
     if column.dtype.kind not in "fiub":
@@ -224,7 +238,7 @@ def _split(data: Any) -> dict[Hashable, object]:
         return _split_tickers(data)
     if isinstance(data, Mapping) and data and all(map(_is_table, data.values())):
         return dict(data)
-    if isinstance(data, list | tuple) and data:
+    if isinstance(data, list | tuple) and data and not _is_record(data[0]):
         if all(map(_is_path, data)):
             stems = {Path(path).stem: path for path in data}
             return dict(
@@ -259,8 +273,11 @@ def _symbol(data: Any, name: str, options: Mapping[str, str], progress: Progress
         if others:
             raise InputError(f"{name}: error: one symbol's frame holds {len(others) + 1} tickers")
         frame = as_frame(only, name)
+    names = options.get("columns")
+    if names and len(listed := pd.Index(names.split(",")).str.strip()) == frame.shape[1]:  # one may be `time`
+        frame, names = frame.set_axis(listed, axis=1).loc[:, listed != "_"], None
     has_index = isinstance(data, pd.DataFrame | pd.Series)
-    return _name_columns(_from_frame(frame, name, label_by_time=not has_index), options.get("columns"))
+    return _name_columns(_from_frame(frame, name, label_by_time=not has_index), names)
 
 
 def as_symbols(data: object, options: Mapping[str, str], progress: Progress | None) -> dict[Hashable, Symbol]:
@@ -271,8 +288,7 @@ def as_lanes(lanes: object) -> Symbol:
     """A table of parameter values. `symbol` is passed over, so that results can be run again."""
     if isinstance(lanes, str | os.PathLike):
         return _read(os.fspath(lanes), os.fspath(lanes), {"plain": "1"}, None)
-    records = isinstance(lanes, list | tuple) and all(isinstance(row, Mapping) for row in lanes)
-    frame = pd.DataFrame(list(lanes)) if records else as_frame(lanes, "lanes")  # type: ignore[call-overload]
+    frame = as_frame(lanes, "lanes")
     symbol = Symbol("lanes", [], frame.index)
     for label, column in frame.drop(columns="symbol", errors="ignore").items():
         values = as_floats(column)

@@ -73,15 +73,16 @@ def find_times(frame: pd.DataFrame, name: str) -> tuple[Times | None, list[int]]
             fault = values if fault is None else fault
             continue
         if times:
-            found.append(times)
             places.append(place)
-    if fault is not None and not found:
+        if times and (place < 0 or _names_time(values.name) or not times[0].hasnans):
+            found.append(times)
+    unique = [times for times in found if times[0].is_unique]
+    if fault is not None and not unique:
         raise InputError(
             f"{name}: error: cannot read the times in {_place(fault)}, which start with "
             f"{fault[0]!r}; convert them with pandas.to_datetime, or pass the file's path"
         )
-    unique = (times for times in found if times[0].is_unique)
-    return next(unique, found[0] if found else None), places
+    return next(iter(unique + found), None), places
 
 
 def runs_backwards(times: pd.DatetimeIndex, name: str) -> bool:
