@@ -16,14 +16,8 @@ if(GK_SANITIZE MATCHES fuzzer)
   target_link_options(fuzz_language PRIVATE -fsanitize=fuzzer)
 endif()
 
-find_program(GK_PYTHON python3 DOC "Python 3.11 or later with NumPy, for the random programs")
-execute_process(COMMAND ${GK_PYTHON} -c "import sys, numpy; sys.exit(sys.version_info < (3, 11))"
-                RESULT_VARIABLE python_status OUTPUT_QUIET ERROR_QUIET)
-if(NOT python_status EQUAL 0)
-  message(WARNING "The random programs will not be tested: set GK_PYTHON to a Python 3.11 with NumPy")
-  return()
-endif()
-
+# Without NumPy the random programs fail, rather than go untested.
+find_program(GK_PYTHON python3 DOC "Python with NumPy, for the random programs")
 set(random ${CMAKE_CURRENT_BINARY_DIR}/random.gk)
 add_test(NAME write_random COMMAND ${GK_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/reference/write_cases.py ${random})
 add_cases(random ${random})
@@ -32,3 +26,5 @@ add_cases(random_interp -e interp ${random})
 add_cases(random_jit -e jit -s 7 -v 3 ${random})
 set_tests_properties(write_random PROPERTIES FIXTURES_SETUP random)
 set_tests_properties(random random_host_jit random_interp random_jit PROPERTIES FIXTURES_REQUIRED random)
+
+include(gpu.cmake)

@@ -7,7 +7,7 @@ import argparse
 import math
 import random
 from concurrent.futures import ProcessPoolExecutor
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +66,7 @@ def calendar(rng, bars):
     """Times, their offsets from UTC, and the fields that a program sees."""
     times = sorted(rng.sample(range(-(10**9), 4 * 10**9), bars))
     offsets = [rng.choice([0, -18000, 19800]) for _ in times]
-    clocks = [datetime.fromtimestamp(sum(pair), UTC) for pair in zip(times, offsets, strict=True)]
+    clocks = [datetime.fromtimestamp(sum(pair), timezone.utc) for pair in zip(times, offsets, strict=True)]
     fields = {name: [getattr(c, name) for c in clocks] for name in ["year", "month", "day", "hour", "minute"]}
     return times, offsets, {**fields, "weekday": [clock.weekday() for clock in clocks]}
 
