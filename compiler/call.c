@@ -4,7 +4,9 @@
  *   _mean(x, n), _cov(x, y, n)  a window of ops.def, n checked as by _length
  *   _length(n)                  n, which must be a whole number from 1 to GK_MAX_LENGTH, known before the run
  *   _whole(n, least, most)      the same with other bounds
+ *   _lacking(n, k)              refuses an n of k, a choice that gk does not have
  *   _given(name)                whether the program's call gave the argument of that name
+ *   _either(a, b)               refuses a call that gave both
  *   _order()                    as a function's first statement: it shares the names of _account, and is f64
  *   _program()                  in _account: the program's own statements
  *   _trade(...)                 in _account: records a closed trade; see gk_result_trades */
@@ -58,6 +60,15 @@ static gk_value whole(gk_lowering *lo, gk_value n, double least, double most, gk
     return gk_checked(lo, n, check, site);
 }
 
+/* For a var or a window. */
+void gk_need_no_loop(gk_lowering *lo, gk_span span)
+{
+    if (lo->loops > lo->scope->loops_outside) gk_refuse(lo, span, "a 'var' cannot be declared inside a loop");
+    if (lo->loops)
+        gk_fail_at(lo->task, &lo->unit->source, lo->looped ? lo->looped->span : gk_blame(lo, span),
+                   "a call that holds state cannot stand inside a loop; call it before");
+}
+
 static gk_value operation(gk_lowering *lo, const gk_ast *call, const gk_value *arg)
 {
     for (int op = 0; op < GK_OP_COUNT; op++) {
@@ -68,9 +79,7 @@ static gk_value operation(gk_lowering *lo, const gk_ast *call, const gk_value *a
         gk_node node = {.op = (uint8_t)op};
         memcpy(node.arg, arg, info->inputs * sizeof *arg);
         if (info->width) {
-            if (lo->loops)
-                gk_refuse(lo, call->span,
-                          "a call that holds state cannot stand inside a loop; call it before");
+            gk_need_no_loop(lo, call->span);
             node.type = GK_NARROW;
             node.arg[2] = whole(lo, arg[info->inputs], 1, GK_MAX_LENGTH, call->span, &node.site);
             lo->unit->roots.at[node.site].origin = gk_add_origin(lo, lo->scope, call->a->text, "()");
@@ -89,6 +98,19 @@ static gk_tuple primitive(gk_lowering *lo, const gk_ast *call)
         if (count < GK_TRADE_FIELDS) arg[count++] = gk_expression(lo, item);
     if (!strcmp(name, "_order")) return (gk_tuple){0};
     if (!strcmp(name, "_given")) return (gk_tuple){1, {gk_const(lo->graph, was_given(lo, call->b->a->text))}};
+    if (!strcmp(name, "_either")) {
+        const char *a = call->b->a->text, *b = call->b->last->text;
+        if (was_given(lo, a) && was_given(lo, b))
+            gk_refuse(lo, call->span, "give '%s' or '%s', not both", a, b);
+        return (gk_tuple){0};
+    }
+    if (!strcmp(name, "_lacking")) {
+        double number = gk_at(lo->graph, arg[1])->number;
+        gk_forbid(lo, arg[0], number, call->span,
+                  gk_format(lo->task, "%s cannot be %g: gk lacks that one of TA-Lib's choices",
+                            argument_name(lo, arg[0], "the choice"), number));
+        return (gk_tuple){0};
+    }
     if (!strcmp(name, "_program")) {
         gk_top_level(lo);
         return (gk_tuple){0};
@@ -127,6 +149,7 @@ gk_tuple gk_inline(gk_lowering *lo, const gk_ast *fn, bool in_prelude, const gk_
     scope->origin = (uint32_t)lo->unit->origins.count;
     scope->on_account = in_prelude && (lo->scope->on_account || gk_is_order(fn));
     if (scope->on_account && !lo->account) lo->account = scope;
+    if (!in_prelude) *gk_map_slot(lo->task, lo->called, fn->a->text, strlen(fn->a->text)) = 1;
     lo->scope = scope;
     GK_EACH (formal, fn->b) {
         if (*formal->text == '*') continue;
@@ -236,6 +259,10 @@ gk_tuple gk_call(gk_lowering *lo, const gk_ast *call)
         lo->entry_count = count;
     }
     gk_add_origin(lo, lo->scope, fn->a->text, "()");
-    if (in_prelude && !lo->scope->on_account && !gk_is_order(fn)) return inline_once(lo, fn, values, count);
-    return gk_inline(lo, fn, in_prelude, values);
+    const gk_ast *outer = lo->looped;
+    if (!lo->scope->in_prelude && lo->loops > lo->scope->loops_outside) lo->looped = call;
+    bool shared = in_prelude && !lo->scope->on_account && !gk_is_order(fn);
+    gk_tuple result = shared ? inline_once(lo, fn, values, count) : gk_inline(lo, fn, in_prelude, values);
+    lo->looped = outer;
+    return result;
 }

@@ -6,6 +6,7 @@ void gk_enforce(gk_task *task, const gk_source *source, const gk_root *check, do
 {
     if (gk_check_holds(check, got)) return;
     const char *where = *lane ? gk_format(task, " (where %s)", lane) : "";
+    if (check->forbids) gk_fail_at(task, source, check->span, "%s%s", check->name, where);
     if (check->most < 0) /* only "none", which is -1, passes */
         gk_fail_at(task, source, check->span, "buf%s is a column of the data, and cannot be written%s",
                    gk_digits(task, got), where);
@@ -33,26 +34,43 @@ static gk_span place_of(const gk_lowering *lo, gk_value v, gk_span span)
     return gk_blame(lo, span);
 }
 
+/* Follows the operands that make v vary, to where that starts. */
+static bool varies_by_loop(const gk_graph *graph, gk_value v)
+{
+    const gk_node *node = gk_at(graph, v);
+    while (node->op != GK_OP_EXIT && node->op != GK_OP_PHI && !gk_carries(node)) {
+        int k = 0;
+        while (k < 3 && !gk_at(graph, node->arg[k])->varies) k++;
+        if (k == 3) return false;
+        node = gk_at(graph, node->arg[k]);
+    }
+    return !gk_carries(node);
+}
+
 void gk_need_fixed(gk_lowering *lo, gk_value v, gk_span span, const char *what)
 {
     if (gk_at(lo->graph, v)->varies)
         gk_fail_at(lo->task, &lo->unit->source, place_of(lo, v, span),
-                   "%s must be made of constants and parameters, but this can change from bar to bar", what);
+                   "%s must be made of constants and parameters, but %s", what,
+                   varies_by_loop(lo->graph, v) ? "a loop changes this" : "this can change from bar to bar");
+}
+
+gk_value gk_is_whole(gk_lowering *lo, gk_value v)
+{
+    return gk_op2(lo, GK_OP_EQ, v, gk_op2(lo, GK_OP_FLOOR, v, 0));
 }
 
 gk_value gk_passes_check(gk_lowering *lo, const gk_root *check, gk_value v)
 {
     gk_value above = gk_op2(lo, GK_OP_LE, gk_const(lo->graph, check->least), v);
     gk_value below = gk_op2(lo, GK_OP_LE, v, gk_const(lo->graph, check->most));
-    gk_value whole = gk_op2(lo, GK_OP_EQ, v, gk_op2(lo, GK_OP_FLOOR, v, 0));
+    gk_value whole = gk_is_whole(lo, v);
     return gk_op2(lo, GK_OP_AND, whole, gk_op2(lo, GK_OP_AND, above, below));
 }
 
-gk_value gk_checked(gk_lowering *lo, gk_value v, gk_root check, uint32_t *site)
+static gk_value add_check(gk_lowering *lo, gk_value v, gk_root check, uint32_t *site)
 {
-    gk_need_fixed(lo, v, check.span, check.name);
     check.kind = GK_ROOT_CHECK;
-    check.span = place_of(lo, v, check.span);
     /* `n > 0 ? sma(x, n) : x` is sound for n = 0. */
     const gk_node *guard = gk_at(lo->graph, lo->fixed_guard);
     if (guard->op != GK_OP_CONST || guard->number == 0)
@@ -62,6 +80,19 @@ gk_value gk_checked(gk_lowering *lo, gk_value v, gk_root check, uint32_t *site)
     uint32_t root = gk_add_root(lo, check, v, NULL);
     if (site) *site = root;
     return v;
+}
+
+gk_value gk_checked(gk_lowering *lo, gk_value v, gk_root check, uint32_t *site)
+{
+    gk_need_fixed(lo, v, check.span, check.name);
+    check.span = place_of(lo, v, check.span);
+    return add_check(lo, v, check, site);
+}
+
+void gk_forbid(gk_lowering *lo, gk_value v, double number, gk_span span, const char *cause)
+{
+    add_check(lo, gk_op2(lo, GK_OP_EQ, v, gk_const(lo->graph, number)),
+              (gk_root){.name = cause, .span = place_of(lo, v, span), .forbids = true}, NULL);
 }
 
 /* Whether a value can be anything but 0 (or NaN, as 0 * inf is). */

@@ -69,7 +69,7 @@ static gk_value column(gk_lowering *lo, const char *name, gk_span span)
 {
     static const char *const calendar[] = {GK_CALENDAR};
     int field = index_in(calendar, GK_COUNT(calendar), name), number = gk_buffer_number(name);
-    gk_input input = {GK_BY_NAME, name, 0, gk_blame(lo, span)};
+    gk_input input = {GK_BY_NAME, name, 0, gk_blame(lo, span), NULL};
     if (field >= 0 || number >= 0) input.kind = field >= 0 ? GK_FROM_TIME : GK_BY_NUMBER;
     if (field >= 0 || number >= 0) input.number = (uint32_t)GK_MAX(field, number);
     if (lo->scope->on_account && strcmp(name, "close") != 0) input.kind = GK_OR_CLOSE;
@@ -111,7 +111,7 @@ static gk_value history(gk_lowering *lo, const gk_ast *ast)
 
     bool unset = variable && gk_current(lo, variable).state != GK_SET;
     gk_root check = {.name = unset && !gk_is_const(lo->graph, n)
-                                 ? "the history of a name that is not yet assigned"
+                                 ? "the history index of a name that is not yet assigned"
                                  : "a history index",
                      .span = ast->b->span,
                      .least = unset,

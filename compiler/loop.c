@@ -45,11 +45,12 @@ static gk_value count_passes(gk_lowering *lo, const gk_ast *range, gk_value firs
     gk_need_fixed(lo, first, range->a->span, "the start of a loop");
     gk_need_fixed(lo, last, range->b->span, "the end of a loop");
     if (range->c) gk_need_fixed(lo, step, range->c->span, "the step of a loop");
-    if (gk_is_const(graph, step) && gk_at(graph, step)->number == 0)
-        gk_refuse(lo, range->c->span, "a step of 0 never reaches the end of the range");
-    /* The margin lets 0..0.3 step 0.1 reach its end. */
+    if (range->c) gk_forbid(lo, step, 0, range->c->span, "a step of 0 never reaches the end of the range");
+    /* The margin lets 0..0.3 step 0.1 reach its end. Counting in whole numbers is exact. */
+    gk_value exact = gk_op2(lo, GK_OP_AND, gk_is_whole(lo, first), gk_is_whole(lo, step));
+    gk_value margin = gk_select(lo, exact, gk_const(graph, 1), gk_const(graph, 1 + 1e-9));
     gk_value steps = gk_op2(lo, GK_OP_DIV, gk_op2(lo, GK_OP_SUB, last, first), step);
-    gk_value count = gk_op2(lo, GK_OP_FLOOR, gk_op2(lo, GK_OP_ADD, steps, gk_const(graph, 1 + 1e-9)), 0);
+    gk_value count = gk_op2(lo, GK_OP_FLOOR, gk_op2(lo, GK_OP_ADD, steps, margin), 0);
     count = gk_select(lo, gk_op2(lo, GK_OP_EQ, step, zero), gk_const(graph, INFINITY),
                       gk_op2(lo, GK_OP_MAX, count, zero));
 
@@ -121,7 +122,8 @@ void gk_loop(gk_lowering *lo, const gk_ast *ast)
     size_t first_root = lo->unit->roots.count;
     run_body(lo, ast, gk_op2(lo, GK_OP_ADD, first, gk_op2(lo, GK_OP_MUL, pass, step)));
 
-    for (const gk_carried *c = carried.at; c < carried.at + carried.count; c++) {
+    for (size_t i = 0; i < carried.count; i++) {
+        const gk_carried *c = &carried.at[i];
         gk_node next = {.op = GK_OP_SELECT,
                         .exact = c->variable->scope->on_account,
                         .arg = {active, c->variable->now.value, c->phi}};
@@ -133,7 +135,8 @@ void gk_loop(gk_lowering *lo, const gk_ast *ast)
     gk_at(graph, pass)->arg[1] = next_pass;
 
     bool runs = gk_is_const(graph, count) && gk_at(graph, count)->number > 0;
-    for (const gk_carried *c = carried.at; c < carried.at + carried.count; c++) {
+    for (size_t i = 0; i < carried.count; i++) {
+        const gk_carried *c = &carried.at[i];
         gk_binding last = c->variable->now;
         gk_rebind(lo, c->variable,
                   (gk_binding){after(lo, c->phi),

@@ -63,13 +63,20 @@ static void survey(gk_lowering *lo, const gk_ast *ast)
     }
 }
 
-void gk_top_level(gk_lowering *lo)
+/* Each argument is like a parameter, which is accepted anywhere. Functions tend to call earlier ones, so
+ * going backwards lowers few of them twice. */
+static void try_uncalled(gk_lowering *lo)
 {
-    const gk_ast *order = lo->entry;
-    lo->top->caller = lo->scope;
-    gk_open_scope(lo, lo->top, lo->unit->ast);
-    gk_statements(lo, lo->unit->ast->a);
+    gk_value values[GK_MAX_ARGUMENTS], unknown = gk_add(lo->graph, (gk_node){.op = GK_OP_CELL});
+    for (size_t i = 0; i < GK_MAX_ARGUMENTS; i++) values[i] = unknown;
+    for (size_t i = lo->own_functions.count; i--;) {
+        const gk_ast *fn = lo->own_functions.at[i];
+        if (!gk_map_get(lo->called, fn->a->text, strlen(fn->a->text))) gk_inline(lo, fn, false, values);
+    }
+}
 
+static void settle_outputs(gk_lowering *lo)
+{
     bool has_output = lo->unit->strategy;
     gk_map taken[2] = {{0}};
     for (size_t i = 0; i < lo->unit->roots.count; i++) {
@@ -82,13 +89,26 @@ void gk_top_level(gk_lowering *lo)
                       root->kind == GK_ROOT_OUT ? "an out" : "a result");
         has_output = true;
     }
-    gk_variable *last = lo->last_assigned;
+    gk_variable *last = lo->last_assigned ? lo->last_assigned : lo->last_declared;
     if (!has_output && !last)
         gk_refuse(lo, (gk_span){0},
                   "the program gives nothing: assign a name, or add an 'out' or a 'result'");
     if (!has_output)
         gk_add_root(lo, (gk_root){.kind = GK_ROOT_OUT, .name = last->name, .span = last->span},
                     last->now.value, NULL);
+}
+
+void gk_top_level(gk_lowering *lo)
+{
+    const gk_ast *order = lo->entry;
+    lo->top->caller = lo->scope;
+    gk_open_scope(lo, lo->top, lo->unit->ast);
+    if (lo->trial) {
+        try_uncalled(lo);
+    } else {
+        gk_statements(lo, lo->unit->ast->a);
+        settle_outputs(lo);
+    }
     gk_close_scope(lo);
     lo->entry = order;
     lo->entry_count = 0;
@@ -108,15 +128,13 @@ static void finish(gk_lowering *lo)
     gk_warn_of_zero_buffers(lo);
 }
 
-gk_unit *gk_lower(gk_task *task, const gk_prelude *prelude, const gk_source *source)
+/* Fills in a unit that has its source and tree, and counts the functions that were left out. */
+static size_t lower(gk_lowering lo, gk_unit *unit)
 {
-    gk_unit *unit = GK_NEW(task, gk_unit, 1);
-    unit->source = *source;
-    unit->ast = gk_parse(task, source);
-    unit->graph = gk_graph_new(task, GK_UNTYPED, 127);
     gk_scope top = {0};
-    gk_lowering lo = {
-        .task = task, .prelude = prelude, .unit = unit, .graph = unit->graph, .scope = &top, .top = &top};
+    lo.unit = unit;
+    lo.graph = unit->graph = gk_graph_new(lo.task, GK_UNTYPED, 127);
+    lo.scope = lo.top = &top;
     lo.guard = lo.fixed_guard = lo.passes = gk_const(lo.graph, 1);
     declarations(&lo);
     survey(&lo, unit->ast);
@@ -132,6 +150,21 @@ gk_unit *gk_lower(gk_task *task, const gk_prelude *prelude, const gk_source *sou
         gk_top_level(&lo);
     }
     lo.scope = &top;
-    finish(&lo);
+    if (!lo.trial) finish(&lo);
+    return lo.own_functions.count - lo.called->count;
+}
+
+gk_unit *gk_lower(gk_task *task, const gk_prelude *prelude, const gk_source *source)
+{
+    gk_map called = {0};
+    gk_lowering start = {.task = task, .prelude = prelude, .called = &called};
+    gk_unit bare = {.source = *source, .ast = gk_parse(task, source)};
+    gk_unit *unit = gk_copy_in(task, &task->arena, &bare, 1, sizeof bare);
+    if (lower(start, unit)) {
+        gk_arena mark = task->arena;
+        start.trial = true;
+        lower(start, &bare);
+        gk_arena_rewind(&task->arena, mark);
+    }
     return unit;
 }

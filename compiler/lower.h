@@ -66,13 +66,16 @@ typedef struct {
     GK_LIST(gk_value) root_values;
     GK_LIST(gk_value) buffer_indices;
     GK_LIST(gk_variable *) root_variables; /* beside the roots; NULL where the value is known */
-    gk_variable *last_assigned;
-    int buffers; /* one more than the highest bufN named */
+    gk_variable *last_assigned, *last_declared;
+    gk_map *called; /* the names of the program's functions that have been lowered */
+    bool trial;     /* the others are lowered in place of the program, for their errors */
+    int buffers;    /* one more than the highest bufN named */
 
     gk_value guard;       /* holds where the statement at hand takes effect */
     gk_value fixed_guard; /* the part of that which is the same on every bar */
     int choices, loops, nesting;
     gk_value loop, passes; /* the innermost loop, and how often its body runs in a bar */
+    const gk_ast *looped;  /* the program's call that stands in that loop, if one is being lowered */
     uint32_t stamp, work;
 
     /* The call by which the program entered the prelude, where faults inside are reported. */
@@ -125,10 +128,14 @@ void gk_descend(gk_lowering *lo, gk_span span);
 
 uint32_t gk_add_root(gk_lowering *lo, gk_root root, gk_value value, gk_variable *variable);
 void gk_need_fixed(gk_lowering *lo, gk_value v, gk_span span, const char *what);
+gk_value gk_is_whole(gk_lowering *lo, gk_value v);
 gk_value gk_passes_check(gk_lowering *lo, const gk_root *check, gk_value v);
 
 /* Has v checked before the run, and gives a value that is v wherever v is used. *site is the check's root. */
 gk_value gk_checked(gk_lowering *lo, gk_value v, gk_root check, uint32_t *site);
+
+/* Has a lane refused, for `cause`, if its v is `number`. v does not vary. */
+void gk_forbid(gk_lowering *lo, gk_value v, double number, gk_span span, const char *cause);
 void gk_warn_of_zero_buffers(gk_lowering *lo);
 
 /* ---- call.c, loop.c, statement.c ---- */
@@ -136,6 +143,7 @@ void gk_warn_of_zero_buffers(gk_lowering *lo);
 gk_tuple gk_call(gk_lowering *lo, const gk_ast *call);
 gk_tuple gk_inline(gk_lowering *lo, const gk_ast *fn, bool in_prelude, const gk_value *values);
 const gk_ast *gk_find_function(const gk_lowering *lo, const char *name, bool *in_prelude);
+void gk_need_no_loop(gk_lowering *lo, gk_span span);
 bool gk_is_order(const gk_ast *fn);
 void gk_loop(gk_lowering *lo, const gk_ast *ast);
 gk_value gk_statements(gk_lowering *lo, const gk_ast *first);

@@ -89,6 +89,18 @@ void gk_open_scope(gk_lowering *lo, gk_scope *scope, const gk_ast *body)
     gk_each_target(lo, body, declare_target, NULL);
 }
 
+/* A name that is read where it cannot be seen is taken as a column, which the data may well lack. */
+static void explain_column(gk_lowering *lo, const gk_variable *variable)
+{
+    uint32_t input = gk_map_get(&lo->inputs, variable->name, strlen(variable->name));
+    if (!input || lo->scope->in_prelude) return;
+    const char **advice = &lo->unit->inputs.at[input - 1].advice;
+    if (variable->kind == GK_COUNTER)
+        *advice = "; a counter ends with its loop";
+    else if (lo->scope == lo->top)
+        *advice = "; a function sees the program's own values only as arguments";
+}
+
 /* The bar has ended for the scope's names: state and history take their values. */
 void gk_close_scope(gk_lowering *lo)
 {
@@ -96,6 +108,7 @@ void gk_close_scope(gk_lowering *lo)
     for (size_t i = 0; i < scope->variables.count; i++) {
         gk_variable *variable = scope->variables.at[i];
         gk_value last = gk_current(lo, variable).value;
+        explain_column(lo, variable);
         if (variable->phi) gk_at(lo->graph, variable->phi)->arg[1] = last;
         for (size_t k = 0; k < variable->pasts.count; k++) {
             if (gk_at(lo->graph, last)->depth)
@@ -144,10 +157,12 @@ gk_value gk_read(gk_lowering *lo, gk_variable *variable, gk_span span)
     gk_binding now = gk_current(lo, variable);
     const char *name = variable->name;
     if (now.state == GK_SET) return now.value;
-    gk_refuse(lo, span,
-              "'%s' %s here; to keep its value from bar to bar, first declare it with 'var %s = 0'%s", name,
-              now.state == GK_UNSET ? "has no value yet" : "may not have been assigned", name,
-              now.state == GK_UNSET ? ", and to read a column of that name, assign to another" : "");
+    static const char *const prices[] = {"open", "high", "low", "close", "volume"};
+    for (size_t i = 0; now.state == GK_UNSET && i < GK_COUNT(prices); i++)
+        if (!strcmp(name, prices[i]))
+            gk_refuse(lo, span, "assigning '%s' hides the column of that name; assign to another name", name);
+    gk_refuse(lo, span, "'%s' %s here; to keep its value from bar to bar, first declare it with 'var %s = 0'",
+              name, now.state == GK_UNSET ? "has no value yet" : "may not have been assigned", name);
 }
 
 void gk_rebind(gk_lowering *lo, gk_variable *variable, gk_binding binding)

@@ -17,7 +17,6 @@ static gk_variable *target_variable(gk_lowering *lo, const gk_ast *target)
     if (variable->kind == GK_PARAM || variable->kind == GK_COUNTER)
         gk_refuse(lo, target->span, "'%s' is %s, and cannot be assigned", target->text,
                   variable->kind == GK_PARAM ? "a parameter" : "a loop's counter");
-    if (lo->scope == lo->top) lo->last_assigned = variable;
     return variable;
 }
 
@@ -39,6 +38,7 @@ static void assignment(gk_lowering *lo, const gk_ast *ast)
             continue;
         }
         gk_variable *variable = target_variable(lo, target);
+        if (lo->scope == lo->top) lo->last_assigned = variable;
         gk_assign(lo, variable,
                   ast->text ? gk_operator(lo, ast->text, gk_read(lo, variable, target->span), *value)
                             : *value);
@@ -48,17 +48,14 @@ static void assignment(gk_lowering *lo, const gk_ast *ast)
 
 static void declare_var(gk_lowering *lo, const gk_ast *ast)
 {
-    if (lo->loops)
-        gk_refuse(lo, ast->span,
-                  lo->scope->loops_outside
-                      ? "a call that holds state cannot stand inside a loop; call it before"
-                      : "a 'var' cannot be declared inside a loop");
+    gk_need_no_loop(lo, ast->span);
     gk_value initial = gk_expression(lo, ast->b);
     gk_need_fixed(lo, initial, ast->b->span, "the starting value of a var");
     gk_variable *variable = target_variable(lo, ast->a);
     if (variable->phi || variable->now.state != GK_UNSET || variable->span.start != ast->a->span.start)
         gk_refuse(lo, ast->a->span, "'%s' is already in use; declare it once, before its first use",
                   variable->name);
+    if (lo->scope == lo->top) lo->last_declared = variable;
     gk_start_state(lo, variable, initial);
 }
 

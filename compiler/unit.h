@@ -44,6 +44,7 @@ typedef struct {
     const char *name;
     uint32_t number;
     gk_span span;
+    const char *advice; /* NULL, or why a name of the program's own is not the one meant here */
 } gk_input;
 
 /* The numbers of a job that the account reads, by these names. */
@@ -81,6 +82,7 @@ typedef struct {
     const char *name; /* for a check, the start of its message */
     gk_span span;
     double least, most;
+    bool forbids;    /* it checks that a test is 0, and `name` is the whole message */
     uint32_t origin; /* of the history or window whose length it checks */
 } gk_root;
 

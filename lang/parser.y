@@ -20,8 +20,8 @@
 
 int gk_yylex(GK_YYSTYPE *value, gk_span *span, void *scanner);
 
-#define YYSTACK_USE_ALLOCA 1 /* nothing to free when an error unwinds */
 #define YYMAXDEPTH (8 * GK_MAX_DEPTH)
+#define YYINITDEPTH YYMAXDEPTH /* the stack never grows, so there is nothing to free when an error unwinds */
 #define YYLLOC_DEFAULT(span, parts, n) \
     (span) = (gk_span){(n) ? YYRHSLOC(parts, 1).start : YYRHSLOC(parts, 0).end, YYRHSLOC(parts, n).end}
 #define gk_yyerror(span, scanner, p, message) \

@@ -32,11 +32,8 @@ static _Noreturn void refuse_column(gk_task *task, const gk_table *table, const 
         if (!strcmp(of_account[i], name)) advice = "; the account's values need an order in the program";
         if (unit->strategy) gk_consider(&guess, of_account[i]);
     }
-    for (size_t i = 0; i < unit->names.count; i++) {
-        if (!strcmp(unit->names.at[i], name))
-            advice = "; a function sees the program's own values only as arguments";
-        gk_consider(&guess, unit->names.at[i]);
-    }
+    for (size_t i = 0; i < unit->names.count; i++) gk_consider(&guess, unit->names.at[i]);
+    if (input->advice) advice = input->advice;
     gk_fail_at(task, &unit->source, input->span, "unknown name '%s': %s has no such column%s%s", name,
                table->name, guess.best ? gk_suggestion(task, &guess) : gk_name_hint(task, &columns, ""),
                guess.best ? "" : advice);

@@ -58,9 +58,9 @@ static void list_names(gk_task *task, gk_program *program)
     gk_names *names = program->names, own = {0};
     for (size_t i = 0; !program->lines.count && i < unit->params.count; i++)
         GK_PUSH(task, names[GK_PARAMS]) = unit->params.at[i].name;
-    for (const gk_input *input = unit->inputs.at; input < unit->inputs.at + unit->inputs.count; input++)
-        if (input->kind == GK_BY_NAME || input->kind == GK_BY_NUMBER)
-            GK_PUSH(task, names[GK_COLUMNS]) = input->name;
+    for (size_t i = 0; i < unit->inputs.count; i++)
+        if (unit->inputs.at[i].kind == GK_BY_NAME || unit->inputs.at[i].kind == GK_BY_NUMBER)
+            GK_PUSH(task, names[GK_COLUMNS]) = unit->inputs.at[i].name;
     const gk_root *roots = unit->roots.at, *end = roots + unit->roots.count;
     for (const gk_root *root = roots; root < end; root++) {
         if (root->kind == GK_ROOT_OUT) GK_PUSH(task, names[GK_OUTS]) = root->name;

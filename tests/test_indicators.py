@@ -232,4 +232,4 @@ def test_a_faulty_length_is_pointed_at(gkrun, length, rule):
 @pytest.mark.parametrize("kind", [-1, 0.5, 7, 10])
 def test_an_unknown_kind_of_average_is_refused(gkrun, kind):
     error = gkrun("-", "--check", stdin=f"y = apo(close, matype = {kind})", status=1).stderr
-    assert ":1:25: error: 'matype' of apo must be" in error
+    assert f":1:25: error: 'matype' of apo {'cannot be 7' if kind == 7 else 'must be'}" in error

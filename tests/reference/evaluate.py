@@ -340,7 +340,7 @@ def evaluate(program, columns, fields):
     """
     outs, results = reported(program, "out"), reported(program, "result")
     if not outs and not results:
-        outs = assigned(program.body)[-1:]
+        outs = (assigned(program.body, declared=False) or assigned(program.body))[-1:]
     bars = len(columns["close"])
     columns = {**columns, **fields, **{f"buf{i}": values for i, values in enumerate(columns.values())}}
     lanes = list(grid(program))

@@ -120,13 +120,13 @@ def walk(node):
         yield from walk(list(vars(node).values()) if hasattr(node, "__dict__") else [])
 
 
-def assigned(body):
+def assigned(body, declared=True):
     """The names that statements declare or assign, in the order of the text."""
     names = []
     for node in walk(body):
         if isinstance(node, Assign):
             names += [target for target in node.targets if isinstance(target, str)]
-        elif isinstance(node, Var):
+        elif declared and isinstance(node, Var):
             names.append(node.name)
     return names
 
