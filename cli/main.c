@@ -39,12 +39,31 @@ static gk_status compile_only(session *s, output *out)
     return console_faults() ? GK_BAD_INPUT : GK_OK;
 }
 
+static void list_segments(const session *s, gk_job *job)
+{
+    size_t count = (size_t)strtod(s->opts.value[OPT_SEGMENTS], NULL);
+    size_t *starts = allocate(count + 1, sizeof *starts);
+    for (size_t symbol = 0; symbol < s->opts.data_count; symbol++) {
+        must(s->ctx, gk_job_segments(job, s->data[symbol], starts));
+        char *list = text_of("%s", "");
+        for (size_t i = 0; i < count; i++) {
+            char *longer = text_of("%s %zu..%zu", list, starts[i], starts[i + 1] - 1);
+            free(list);
+            list = longer;
+        }
+        say("the segments of %s are bars%s", s->opts.data[symbol], list);
+        free(list);
+    }
+    free(starts);
+}
+
 /* Runs the job, and sets *summary if its only lane is to be shown as one. Only then is the equity kept,
  * since that of a sweep would take lanes x bars of memory. */
 static gk_result *run_job(session *s, gk_job *job, const output *out, bool *summary)
 {
     const char *top = s->opts.value[OPT_TOP];
-    bool wanted = gk_program_is_strategy(s->program) && out->format == FORMAT_TABLE && !out->chosen;
+    bool wanted = gk_program_is_strategy(s->program) && out->format == FORMAT_TABLE && !out->chosen &&
+                  !s->opts.value[OPT_SEGMENTS];
     uint64_t lanes = 0;
     if (wanted && !top && s->opts.data_count == 1) must(s->ctx, gk_job_lanes(job, &lanes));
     bool alone = wanted && (lanes == 1 || (top && !strcmp(top, "1")));
@@ -71,6 +90,7 @@ static gk_status run(session *s, output *out)
     session_load_data(s);
     bool compare = s->opts.value[OPT_COMPARE], differ = false, summary = false;
     gk_result *result = compare ? compare_modes(s, out, &differ) : run_job(s, job, out, &summary);
+    if (s->opts.value[OPT_SEGMENTS]) list_segments(s, job);
 
     /* These come first, so that they are safe by the time a reader of standard output can hang up. */
     double start = seconds_now();

@@ -1,6 +1,6 @@
 add_library(gk_runtime STATIC
   context.c table.c program.c job.c lanes.c threads.c cache.c
-  run.c inputs.c outputs.c plan.c choose.c size.c arrange.c tile.c result.c series.c emit.c
+  run.c inputs.c outputs.c plan.c choose.c size.c arrange.c tile.c result.c series.c segments.c emit.c
   stream.c stream_read.c stream_state.c
   engine.c cpu.c cpu_lane.c cpu_machine.c gpu_interp.c gpu_words.c)
 target_include_directories(gk_runtime PUBLIC .)

@@ -130,7 +130,7 @@ GK_API int gk_function(gk_context *ctx, size_t index, const char **signature, co
 GK_API gk_status gk_job_new(gk_program *program, gk_job **out);
 
 /* Sets an option by the name and in the form that gkrun takes, as in ("fee", "0.002"):
- *     mode precision threads device top by shard
+ *     mode precision threads device top by shard sample seed segments
  *     cash fee slippage whole-units fill max-leverage from to bars-per-year metrics
  * A switch is "1" or "0". Beyond gkrun's:
  *     series      keep each `out`; by default only when the program has no results
@@ -147,6 +147,9 @@ GK_API gk_status gk_job_set_lanes(gk_job *job, gk_table *lanes);
 
 /* Counts the lanes that each symbol has, before "shard" and "top" leave any out. */
 GK_API gk_status gk_job_lanes(gk_job *job, uint64_t *count);
+
+/* With "segments" set to S, writes S + 1 bars of `data`: the first of each segment, and then their end. */
+GK_API gk_status gk_job_segments(gk_job *job, const gk_table *data, size_t *starts);
 
 typedef enum { GK_HOST, GK_DEVICE } gk_memory;
 
@@ -223,7 +226,8 @@ GK_API void gk_result_free(gk_result *result);
 
 /* Starts every lane of the job before its first bar. Only the names of `layout`'s columns count, and it may
  * have no rows. Later changes to the job do not reach the stream. The mode "auto" means "cpu". A population
- * and the options top, by, shard, to and trades are refused; metrics, series and equity are ignored. */
+ * and the options top, by, shard, segments, to and trades are refused; metrics, series and equity are
+ * ignored. */
 GK_API gk_status gk_stream_new(gk_job *job, const gk_table *layout, gk_stream **out);
 
 #define GK_NO_TIME INT64_MIN

@@ -159,6 +159,7 @@ void gk_read_settings(gk_batch *batch)
     double *per_year = &batch->settings[GK_SET_BARS_PER_YEAR];
     memcpy(batch->settings, run->job->settings, sizeof batch->settings);
     if (table) find_bars(batch);
+    if (table) gk_check_segments(batch);
     batch->settings[GK_SET_FIRST_BAR] = batch->first_bar;
     int32_t steps = batch->bars - batch->first_bar - 1;
     if (*per_year == 0 && table && table->times)

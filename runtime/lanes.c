@@ -92,7 +92,6 @@ static void enforce(gk_task *task, const gk_lanes *lanes, const gk_root *check, 
 static void find_axes(gk_task *task, const gk_values *values, gk_lanes *lanes)
 {
     const gk_unit *unit = lanes->unit;
-    double total = 1;
     lanes->bound = GK_NEW(task, gk_node, unit->params.count);
     for (uint32_t i = 0; i < unit->params.count; i++) {
         lanes->bound[i] = (gk_node){.op = GK_OP_CONST, .number = gk_value_at(&values[i], 0)};
@@ -101,11 +100,7 @@ static void find_axes(gk_task *task, const gk_values *values, gk_lanes *lanes)
         lanes->param[lanes->axes] = i;
         lanes->values[lanes->axes] = values[i];
         lanes->value_counts[lanes->axes++] = values[i].count;
-        total *= lanes->in_rows ? 1 : (double)values[i].count;
     }
-    if (total > MAX_LANES)
-        gk_fail(task, GK_FAULT_INPUT, "%s: error: the parameters make %.3g lanes, and the limit is %.0e",
-                unit->source.name, total, MAX_LANES);
 }
 
 void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_values *values, bool in_rows,
@@ -113,6 +108,11 @@ void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_val
 {
     *lanes = (gk_lanes){.unit = unit, .in_rows = in_rows, .reach = GK_NEW(task, uint32_t, unit->roots.count)};
     find_axes(task, values, lanes);
+    double grid = 1;
+    for (uint32_t axis = 0; !in_rows && axis < lanes->axes; axis++) grid *= (double)lanes->value_counts[axis];
+    if (grid > MAX_LANES)
+        gk_fail(task, GK_FAULT_INPUT, "%s: error: the parameters make %.3g lanes, and the limit is %.0e",
+                unit->source.name, grid, MAX_LANES);
     uint32_t *listed = GK_NEW(task, uint32_t, unit->roots.count), count;
     uint64_t used = 0, passed = 0;
     lanes->test = compile_roots(task, lanes, false, listed, &lanes->tests, &used);
@@ -182,15 +182,80 @@ static void read_rows(gk_task *task, const gk_job *job, gk_values *values)
                     table->name, params->at[i]);
 }
 
+/* The finalizer of SplitMix64. */
+static uint64_t mix(uint64_t x)
+{
+    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+    return x ^ x >> 31;
+}
+
+/* Where a shuffle of 0..count-1 puts `index`: a Feistel network, repeated until it lands in that range. */
+static uint64_t shuffled(uint64_t index, uint64_t count, uint64_t key)
+{
+    enum { ROUNDS = 8 };
+    int half = 3;
+    while ((count - 1) >> 2 * half) half++;
+    uint64_t mask = (UINT64_C(1) << half) - 1;
+    do {
+        for (uint64_t round = 0; round < ROUNDS; round++)
+            index = (index & mask) << half |
+                    ((index >> half ^ mix(key + (index & mask) * ROUNDS + round)) & mask);
+    } while (index >= count);
+    return index;
+}
+
+/* Replaces the values with the first lanes of a shuffled grid, as rows. The shuffle spans the last axes, as
+ * many as 62 bits can number, so no lane repeats. Any before those are drawn one by one. */
+static void draw_sample(gk_task *task, const gk_job *job, gk_values *values)
+{
+    const gk_unit *unit = job->program->unit;
+    gk_lanes grid = {.unit = unit, .in_rows = job->lanes != NULL};
+    find_axes(task, values, &grid);
+    uint64_t used = 0, spanned = 0, key = mix((uint64_t)job->seed + 1);
+    grid.test =
+        compile_roots(task, &grid, false, GK_NEW(task, uint32_t, unit->roots.count), &grid.tests, &used);
+    for (uint32_t axis = grid.axes; axis--;)
+        if (grid.in_rows || grid.value_counts[axis] <= (UINT64_C(1) << 62) / points(&grid, spanned))
+            spanned |= UINT64_C(1) << axis;
+    uint64_t total = points(&grid, spanned), wanted = GK_MIN((uint64_t)job->sample, total), taken = 0;
+    double *rows = GK_NEW(task, double, wanted *grid.axes);
+    double *cells = GK_NEW(task, double, ((size_t)grid.axes + grid.tests) * BATCH);
+    for (uint64_t first = 0; first < total && taken < wanted; first += BATCH) {
+        size_t batch = GK_MIN(BATCH, total - first);
+        if (first) gk_report_progress(task, job->program->ctx, NAN);
+        for (size_t lane = 0; lane < batch; lane++) {
+            uint64_t point = shuffled(first + lane, total, key);
+            lay_out(&grid, spanned, point, 1, cells + lane, BATCH);
+            for (uint32_t axis = 0; axis < grid.axes; axis++)
+                if (!(spanned >> axis & 1))
+                    lay_out(&grid, UINT64_C(1) << axis, mix(mix(point ^ key) + axis), 1, cells + lane, BATCH);
+        }
+        if (grid.tests) evaluate(task, &grid.test, cells, batch, BATCH);
+        for (size_t lane = 0; lane < batch && taken < wanted; lane++) {
+            if (!is_wanted(&grid, cells, BATCH, lane)) continue;
+            for (size_t axis = 0; axis < grid.axes; axis++)
+                rows[axis * wanted + taken] = cells[axis * BATCH + lane];
+            taken++;
+        }
+    }
+    for (size_t axis = 0; axis < grid.axes; axis++) /* with none taken, the survey refuses one that failed */
+        values[grid.param[axis]] = taken ? (gk_values){.count = taken, .list = rows + axis * wanted}
+                                         : (gk_values){.count = 1, .list = cells + axis * BATCH};
+}
+
 void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *lanes)
 {
     gk_values values[GK_MAX_PARAMS];
     memcpy(values, job->values, sizeof values);
     if (job->lanes) read_rows(task, job, values);
+    if (job->sample && job->program->lines.count)
+        gk_fail(task, GK_FAULT_USAGE, "a population has no grid, so it takes no --sample");
+    if (job->sample) draw_sample(task, job, values);
     if (job->program->lines.count)
         *lanes = (gk_lanes){.count = job->program->lines.count};
     else
-        gk_survey(task, job->program->ctx, job->program->unit, values, job->lanes != NULL, lanes);
+        gk_survey(task, job->program->ctx, job->program->unit, values, job->lanes || job->sample, lanes);
 }
 
 void gk_take_lanes(gk_task *task, gk_context *ctx, gk_lanes *lanes, size_t count, double *params)

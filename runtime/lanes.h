@@ -25,7 +25,7 @@ typedef struct {
 void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_values *values, bool in_rows,
                gk_lanes *out);
 
-/* The same for the job's own values, or its table of lanes. */
+/* The same for the job's own values, or its table of lanes, or a sample of either. */
 void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *out);
 
 /* Makes lane number `lane` the next. */

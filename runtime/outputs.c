@@ -47,6 +47,7 @@ gk_outputs gk_choose_outputs(gk_task *task, const gk_job *job, int *ranked, doub
         gk_fail(task, GK_FAULT_USAGE, "--top needs --by to name one of the program's results%s",
                 gk_name_hint(task, &outputs.results, ""));
     *ranked = by ? gk_name_index(&outputs.results, by) : job->top ? 0 : -1;
+    gk_add_segment_results(task, job, &outputs);
 
     bool series = job->series < 0 ? !outputs.results.count : job->series;
     if (series && !outs->count && !strategy)
@@ -85,9 +86,12 @@ gk_node *gk_route_outputs(gk_task *task, const gk_outputs *outputs, const gk_uni
         switch (root->kind) {
         case GK_ROOT_METRIC: cell = place_among(results, 0, outputs->metrics, root->name, &hint); break;
         case GK_ROOT_RESULT:
-            cell = place_among(results, outputs->metrics, results->count, root->name, &hint);
+            cell = place_among(results, outputs->metrics, outputs->named, root->name, &hint);
             break;
-        case GK_ROOT_TALLY: cell = outputs->tally ? (int)results->count : -1; break;
+        case GK_ROOT_TALLY:
+            cell = outputs->tally && !strcmp(root->name, "_unplaced") ? (int)results->count
+                                                                      : gk_total_cell(outputs, root->name);
+            break;
         case GK_ROOT_OUT: series = place_among(outs, 0, own_outs, root->name, &hint); break;
         case GK_ROOT_EQUITY: series = outputs->equity ? (int)own_outs : -1; break;
         case GK_ROOT_TRADE: series = outputs->trades ? (int)(outs->count + trades++) : -1; break;
@@ -101,7 +105,8 @@ gk_node *gk_route_outputs(gk_task *task, const gk_outputs *outputs, const gk_uni
         routes[i].index = cell >= 0 ? plan->params + (uint32_t)cell : plan->columns + (uint32_t)series;
         routed += routes[i].op != GK_OP_END;
     }
-    if (routed != results->count + outputs->tally + outs->count + outputs->trades)
+    size_t totals = outputs->segments ? (results->count - outputs->named) / outputs->segments : 0;
+    if (routed != outputs->named + totals + outputs->tally + outs->count + outputs->trades)
         gk_fail_at(task, &unit->source, (gk_span){0},
                    "this program lacks an output of the population's first%s",
                    gk_name_hint(task, results->count ? results : outs, ""));

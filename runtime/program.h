@@ -24,7 +24,7 @@ struct gk_job {
     gk_table *lanes;
     double settings[GK_SETTING_COUNT];
     /* Whole numbers and choices; -1 is "as the program has it". */
-    int64_t mode, precision, threads, device, top, shard, shards;
+    int64_t mode, precision, threads, device, top, shard, shards, segments, sample, seed;
     int64_t series, equity, trades, tile_lanes, tile_bars, optimize;
     int64_t from, to; /* on the data's own clock; `to` is past the end */
     const char *by, *metrics;

@@ -97,7 +97,7 @@ static void run_batch(gk_batch *batch, double repeats)
 static void rerun_rows(gk_runner *run, gk_outputs outputs, const gk_lanes *all)
 {
     const gk_result *r = run->result;
-    outputs.results.count = outputs.metrics = outputs.tally = 0;
+    outputs.results.count = outputs.metrics = outputs.named = outputs.segments = outputs.tally = 0;
     run->engine = (gk_engine){0};
     run->quiet = true;
     for (size_t first = 0, last; first < r->rows; first = last) {
@@ -187,6 +187,7 @@ static void run_job(gk_task *task, void *arg)
     if (r->ranked >= 0) gk_sort_rows(run);
     if (r->ranked >= 0 && all.outs.count + all.trades) rerun_rows(run, all, &lanes);
     if (all.trades) gk_finish_trades(run);
+    if (all.segments) gk_finish_segments(run, &all);
     gk_finish_result(run, &all);
 }
 

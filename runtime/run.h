@@ -8,7 +8,8 @@
  *   size.c     sizes the tiles
  *   arrange.c  orders a tile's lanes, and finds their settings and their variants of the program
  *   tile.c     runs one tile of lanes over the bars
- *   result.c   keeps what the tiles give */
+ *   result.c   keeps what the tiles give
+ *   segments.c gives the returns of consecutive parts of the bars */
 #ifndef GK_RUN_H
 #define GK_RUN_H
 
@@ -21,7 +22,8 @@ enum { GK_MAX_BARS = INT32_MAX - 4096 };
 typedef struct {
     gk_names results; /* the first `metrics` are the account's */
     size_t metrics;
-    bool tally; /* one more cell */
+    size_t named, segments; /* the results after the first `named` are those of the segments */
+    bool tally;             /* one more cell */
     gk_names outs;
     bool equity;   /* the last of the outs is the account's */
     size_t trades; /* this many more series */
@@ -126,6 +128,21 @@ gk_variant gk_compile_line(gk_task *task, gk_arena *keep, const gk_batch *batch,
 void gk_arrange(gk_tile *tile);
 void gk_run_tile(gk_tile *tile);
 const char *gk_print_stage(const gk_batch *batch, const char *stage);
+
+/* ---- segments.c ---- */
+
+void gk_add_segment_results(gk_task *task, const gk_job *job, gk_outputs *outputs);
+
+/* The result in whose cell the account saves its running total `name`, or -1. */
+int gk_total_cell(const gk_outputs *outputs, const char *name);
+void gk_check_segments(const gk_batch *batch);
+
+/* Past the last segment, it is the end of the bars. */
+int32_t gk_segment_start(const gk_batch *batch, size_t segment);
+
+/* `frame` is the last stage's, finished at the end of `segment`, which is not the last. */
+void gk_keep_totals(const gk_batch *batch, gk_frame frame, size_t segment);
+void gk_finish_segments(gk_runner *run, const gk_outputs *outputs);
 
 /* ---- size.c, choose.c ---- */
 

@@ -108,6 +108,7 @@ static void refuse_options(gk_task *task, const gk_job *job)
                          : job->by              ? "by"
                          : job->shards > 1      ? "shard"
                          : job->to != INT64_MAX ? "to"
+                         : job->segments        ? "segments"
                          : job->trades          ? "trades"
                                                 : NULL;
     if (option) gk_fail(task, GK_FAULT_USAGE, "a stream does not take --%s", option);
@@ -143,6 +144,7 @@ static void plan(gk_task *task, gk_stream *stream, const gk_job *job, const gk_t
                         .headerless = layout->headerless};
     memcpy(columns.former, layout->former, sizeof columns.former);
     gk_outputs outputs = {.results = program->names[GK_RESULTS],
+                          .named = program->names[GK_RESULTS].count,
                           .metrics = program->metrics,
                           .tally = program->unit->strategy,
                           .outs = program->names[GK_OUTS]};

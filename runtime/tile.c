@@ -191,11 +191,15 @@ void gk_run_tile(gk_tile *tile)
                  .since = gk_now()};
     place(&r);
     run_part(&r, GK_SETUP, 0, 1);
+    gk_frame last = r.stages[batch->plan.stages.count - 1].frame;
+    size_t segment = 0;
     for (int32_t begin = 0, end; begin < batch->bars; begin = end) {
-        end = batch->bars - begin < r.stretch ? batch->bars : begin + r.stretch;
+        int32_t stop = batch->outputs->segments ? gk_segment_start(batch, segment + 1) : batch->bars;
+        end = stop - begin < r.stretch ? stop : begin + r.stretch;
         advance_series(&r, begin);
         run_part(&r, GK_STEP, begin, end);
-        if (end == batch->bars) run_part(&r, GK_FINISH, 0, 1);
+        if (end == stop) run_part(&r, GK_FINISH, 0, 1);
+        if (end == stop && end < batch->bars) gk_keep_totals(batch, last, segment++);
         engine->call.wait(engine);
         gk_charge(run, GK_SECONDS_KERNEL, &r.since);
         gk_keep_series(tile, r.series, begin, end);
@@ -204,7 +208,7 @@ void gk_run_tile(gk_tile *tile)
         gk_report_progress(run->task, run->ctx, fmin(run->lane_bars_done / run->lane_bars, 1));
         r.since = gk_now();
     }
-    if (!run->quiet) gk_keep_results(tile, r.stages[batch->plan.stages.count - 1].frame);
+    if (!run->quiet) gk_keep_results(tile, last);
     gk_charge(run, GK_SECONDS_DOWNLOAD, &r.since);
     engine->call.release(engine);
 }

@@ -241,7 +241,7 @@ static void check_result(run *r, const gk_result *first)
 
 static void check_stream(run *r)
 {
-    static const char *const refused[] = {"top", "by", "shard", "to", "trades"};
+    static const char *const refused[] = {"top", "by", "shard", "segments", "to", "trades"};
     for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
         if (case_find(r->c, KEY_OPTION, refused[i])) return;
     if (r->symbols > 1) return;
