@@ -8,13 +8,12 @@
 
 static void list_columns(const session *s)
 {
-    char *list = text_of("%s", "");
     const char *name;
-    for (size_t i = 0; (name = gk_program_name(s->program, GK_COLUMNS, i)); i++) {
-        char *longer = text_of("%s %s", list, name);
-        free(list);
-        list = longer;
-    }
+    size_t length = 0;
+    for (size_t i = 0; (name = gk_program_name(s->program, GK_COLUMNS, i)); i++) length += 1 + strlen(name);
+    char *list = text_of("%*s", (int)length, ""), *end = list;
+    for (size_t i = 0; (name = gk_program_name(s->program, GK_COLUMNS, i)); i++)
+        end += sprintf(end, " %s", name);
     say("columns that %s reads:%s", s->opts.program, *list ? list : " none");
     free(list);
 }

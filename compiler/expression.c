@@ -141,6 +141,7 @@ static gk_value buffer_index(gk_lowering *lo, const gk_ast *ast)
     if (!lo->buffers)
         gk_refuse(lo, ast->span, "buf[...] picks among buf0, buf1 and so on, but the program names none");
     gk_value index = gk_expression(lo, ast->b);
+    gk_spend(lo, gk_is_const(lo->graph, index) ? 0 : 4 * (size_t)lo->buffers, ast->span);
     if (gk_at(lo->graph, index)->varies) return index;
     index = gk_checked(
         lo, index, (gk_root){.name = "a buffer index", .span = ast->b->span, .most = lo->buffers - 1}, NULL);
@@ -186,12 +187,17 @@ void gk_write_buffer(gk_lowering *lo, const gk_ast *target, const char *update, 
                    NULL);
 }
 
-/* Bounds the work and the recursion that inlining can make of a short text. */
-void gk_descend(gk_lowering *lo, gk_span span)
+/* Bounds the work that calls, buffers by index and nested choices can make of a short text. */
+void gk_spend(gk_lowering *lo, size_t steps, gk_span span)
 {
-    if (++lo->work > 4 * GK_MAX_NODES || lo->graph->nodes.count > GK_MAX_NODES)
+    if ((lo->work += steps) > 4 * (size_t)GK_MAX_NODES || lo->graph->nodes.count > GK_MAX_NODES)
         gk_refuse(lo, span, "the program is too large: with its calls written out it has over %d operations",
                   GK_MAX_NODES);
+}
+
+void gk_descend(gk_lowering *lo, gk_span span)
+{
+    gk_spend(lo, 1, span);
     if (++lo->nesting > 2 * GK_MAX_DEPTH)
         gk_refuse(lo, span, "calls and expressions are nested more than %d levels deep", 2 * GK_MAX_DEPTH);
 }

@@ -8,7 +8,11 @@ typedef struct {
     gk_value phi;
 } gk_carried;
 
-typedef GK_LIST(gk_carried) gk_carrieds;
+typedef struct {
+    gk_carried *at;
+    size_t count, room;
+    bool buffers; /* all of them are among these */
+} gk_carrieds;
 
 static gk_value loop_phi(gk_lowering *lo, gk_value initial, bool exact)
 {
@@ -29,11 +33,17 @@ static void carry(gk_lowering *lo, gk_variable *variable, gk_carrieds *carried)
     gk_rebind(lo, variable, (gk_binding){phi, before.state});
 }
 
-static void carry_target(gk_lowering *lo, const gk_ast *target, void *carried)
+static void carry_target(gk_lowering *lo, const gk_ast *target, void *user)
 {
+    gk_carrieds *carried = user;
     if (target->kind == GK_AST_NAME) carry(lo, gk_lookup(lo, target->text), carried);
-    for (size_t i = 0; gk_is_buffer_index(lo, target) && i < lo->scope->variables.count; i++)
-        if (lo->scope->variables.at[i]->buffer >= 0) carry(lo, lo->scope->variables.at[i], carried);
+    if (carried->buffers || !gk_is_buffer_index(lo, target)) return;
+    carried->buffers = true;
+    for (int i = 0; i < lo->buffers; i++) {
+        gk_variable *variable = gk_lookup(lo, gk_format(lo->task, "buf%d", i));
+        if (variable && variable->buffer >= 0) carry(lo, variable, carried);
+    }
+    gk_spend(lo, (size_t)lo->buffers, target->span);
 }
 
 /* How often the body runs, once that has passed its checks, and else never. */

@@ -87,6 +87,8 @@ static void settle_outputs(gk_lowering *lo)
         if ((*gk_map_slot(lo->task, &taken[root->kind == GK_ROOT_OUT], root->name, strlen(root->name)))++)
             gk_refuse(lo, root->span, "'%s' is already %s", root->name,
                       root->kind == GK_ROOT_OUT ? "an out" : "a result");
+        if (taken[root->kind == GK_ROOT_OUT].count > GK_MAX_OUTPUTS)
+            gk_refuse(lo, root->span, "a program has at most %d outs, and as many results", GK_MAX_OUTPUTS);
         has_output = true;
     }
     gk_variable *last = lo->last_assigned ? lo->last_assigned : lo->last_declared;

@@ -76,7 +76,8 @@ typedef struct {
     int choices, loops, nesting;
     gk_value loop, passes; /* the innermost loop, and how often its body runs in a bar */
     const gk_ast *looped;  /* the program's call that stands in that loop, if one is being lowered */
-    uint32_t stamp, work;
+    uint32_t stamp;
+    size_t work;
 
     /* The call by which the program entered the prelude, where faults inside are reported. */
     const gk_ast *entry;
@@ -122,6 +123,7 @@ gk_value gk_condition(gk_lowering *lo, const gk_ast *ast);
 gk_value gk_read_name(gk_lowering *lo, const char *name, gk_span span);
 void gk_write_buffer(gk_lowering *lo, const gk_ast *target, const char *update, gk_value value);
 bool gk_is_buffer_index(gk_lowering *lo, const gk_ast *ast);
+void gk_spend(gk_lowering *lo, size_t steps, gk_span span);
 void gk_descend(gk_lowering *lo, gk_span span);
 
 /* ---- check.c: numbers that are known before the run ---- */

@@ -229,6 +229,7 @@ gk_value gk_choose(gk_lowering *lo, gk_value test, gk_arm_fn *arm, const gk_ast 
         return arm(lo, gk_at(lo->graph, test)->number != 0 ? yes : no);
     gk_merges merges = {0};
     gk_value a = lower_side(lo, test, arm, yes, 0, &merges), b = lower_side(lo, test, arm, no, 1, &merges);
+    if (merges.count) gk_spend(lo, merges.count, (yes ? yes : no)->span);
     for (size_t i = 0; i < merges.count; i++) {
         const gk_merge *merge = &merges.at[i];
         gk_node select = {.op = GK_OP_SELECT,

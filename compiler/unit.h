@@ -9,6 +9,7 @@
 enum {
     GK_MAX_PARAMS = 64,
     GK_MAX_BUFFERS = 4096,
+    GK_MAX_OUTPUTS = 4000,   /* outs, and results; a table has room for the parameters and metrics too */
     GK_MAX_LENGTH = 1 << 24, /* of a window, a history or a loop; every such number is exact in f32 */
     GK_MAX_NODES = 1 << 20
 };
