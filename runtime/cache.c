@@ -10,11 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #define SUFFIX ".gkc"
-enum { KEY_DIGITS = 32, DEFAULT_MB = 512, LARGEST_ENTRY = 1 << 30, DISK_BLOCK = 4096 };
+enum { KEY_DIGITS = 32, DEFAULT_MB = 512, LARGEST_ENTRY = 1 << 30, DISK_BLOCK = 4096, DRAFT_SECONDS = 3600 };
 
 gk_cache_key gk_cache_mix(gk_cache_key before, const void *bytes, size_t size)
 {
@@ -90,7 +91,8 @@ typedef struct {
     GK_LIST(entry) entries;
 } listing;
 
-/* Only gk's own files, drafts included: the folder may be one that the user keeps other things in. */
+/* Only gk's own files: the folder may be one that the user keeps other things in. A draft counts once it is
+ * too old for its process to be writing it. */
 static void list_entries(gk_task *task, void *arg)
 {
     listing *l = arg;
@@ -101,7 +103,8 @@ static void list_entries(gk_task *task, void *arg)
             strncmp(name + KEY_DIGITS, SUFFIX, strlen(SUFFIX)) != 0)
             continue;
         const char *path = gk_format(task, "%s/%s", l->place, name);
-        if (!stat(path, &status))
+        bool draft = name[KEY_DIGITS + strlen(SUFFIX)];
+        if (!stat(path, &status) && (!draft || status.st_mtime < time(NULL) - DRAFT_SECONDS))
             GK_PUSH(task, l->entries) =
                 (entry){path, status.st_mtim, (double)GK_MAX(status.st_size, DISK_BLOCK)};
     }
