@@ -48,8 +48,8 @@ static void run_tiles(gk_batch *batch)
         tile.params = params;
         gk_arrange(&tile);
         if (!run->engine.task || fits(&tile)) {
-            report_faulty_lines(&tile);
             if (run->engine.task) gk_run_tile(&tile);
+            report_faulty_lines(&tile);
             first += tile.count;
         } else {
             most = (tile.count + 7) / 8;
@@ -65,6 +65,39 @@ static void plan(gk_batch *batch)
     gk_charge(batch->run, GK_SECONDS_COMPILE, &since);
 }
 
+static void run_on_engine(gk_task *task, void *arg)
+{
+    gk_batch *batch = arg;
+    gk_runner *run = batch->run;
+    if (!run->engine.call.release) gk_open_engine(&run->engine, run->job);
+    if (batch->mode != run->engine.mode) {
+        batch->mode = run->engine.mode;
+        plan(batch);
+    }
+    if (!run->result->device || !run->quiet) {
+        run->result->mode = batch->mode;
+        run->result->device = gk_copy_in(task, &run->result->lanes->arena, run->engine.device,
+                                         strlen(run->engine.device) + 1, 1);
+    }
+    run_tiles(batch);
+}
+
+/* Where a GPU mode that `auto` chose has failed, takes the fastest of those that need less. */
+static bool step_down(gk_runner *run)
+{
+    static const char *const names[] = {GK_MODE_NAMES};
+    gk_engine *engine = &run->engine;
+    const double *seconds = &run->result->figures[GK_ESTIMATE_CPU];
+    gk_mode next = engine->mode == GK_JIT && seconds[GK_INTERP] < seconds[GK_CPU] ? GK_INTERP : GK_CPU;
+    if (run->job->mode != GK_AUTO || engine->mode == GK_CPU || isinf(seconds[next])) return false;
+    gk_notify(run->ctx, "warning: carrying on in the %s mode, since the %s mode failed: %s", names[next],
+              names[engine->mode], run->task->message);
+    if (engine->call.release) engine->call.release(engine);
+    engine->call = (gk_engine_calls){0};
+    engine->mode = next;
+    return true;
+}
+
 /* The first batch of a pass chooses the engine, for `repeats` like itself. */
 static void run_batch(gk_batch *batch, double repeats)
 {
@@ -78,17 +111,12 @@ static void run_batch(gk_batch *batch, double repeats)
         gk_choose_engine(batch, repeats);
         run->lane_bars = fmax(run->lane_bars, (double)batch->count * batch->bars * repeats);
     }
-    if (batch->mode != run->engine.mode) {
-        batch->mode = run->engine.mode;
-        plan(batch);
-    }
-    if (!run->result->device) {
-        run->result->mode = batch->mode;
-        run->result->device = gk_copy_in(run->task, &run->result->lanes->arena, run->engine.device,
-                                         strlen(run->engine.device) + 1, 1);
-    }
     gk_start_series(batch);
-    run_tiles(batch);
+    /* Until a bar has run, nothing has been kept, and the batch can start again. */
+    double done = run->lane_bars_done;
+    for (gk_fault fault; (fault = gk_try(run->task, run_on_engine, batch));)
+        if (fault != GK_FAULT_MACHINE || run->lane_bars_done > done || !step_down(run))
+            gk_fail(run->task, fault, "%s", run->task->message);
     if (batch->mode == GK_JIT) gk_remember_compiled(batch);
     gk_arena_rewind(&run->task->arena, mark);
 }

@@ -202,9 +202,9 @@ void gk_run_tile(gk_tile *tile)
         if (end == stop && end < batch->bars) gk_keep_totals(batch, last, segment++);
         engine->call.wait(engine);
         gk_charge(run, GK_SECONDS_KERNEL, &r.since);
+        run->lane_bars_done += (double)tile->count * (end - begin);
         gk_keep_series(tile, r.series, begin, end);
         gk_charge(run, GK_SECONDS_DOWNLOAD, &r.since);
-        run->lane_bars_done += (double)tile->count * (end - begin);
         gk_report_progress(run->task, run->ctx, fmin(run->lane_bars_done / run->lane_bars, 1));
         r.since = gk_now();
     }

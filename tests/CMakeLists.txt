@@ -1,7 +1,7 @@
 # Each test_*.c is a cmocka suite that may include any header of the library. Exit status 77 is a skip.
 file(GLOB suites CONFIGURE_DEPENDS test_*.c)
 if(NOT TARGET gk_gpu_kernels)
-  list(FILTER suites EXCLUDE REGEX test_device_memory)
+  list(FILTER suites EXCLUDE REGEX "test_device_memory|test_gpu_faults")
 endif()
 foreach(source ${suites})
   get_filename_component(suite ${source} NAME_WE)
@@ -18,8 +18,20 @@ set_source_files_properties(host_interp.cpp PROPERTIES COMPILE_OPTIONS "-std=c++
 target_link_libraries(host_engines PUBLIC gk_runtime ${CMAKE_DL_LIBS})
 
 target_link_libraries(test_callers_memory host_engines)
-if(TARGET test_device_memory)
+
+add_library(trial OBJECT trial.c)
+target_link_libraries(trial PUBLIC gk_runtime PkgConfig::CMOCKA)
+target_link_options(trial INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=free)
+target_link_libraries(test_memory trial)
+
+if(TARGET gk_gpu_kernels)
   target_link_libraries(test_device_memory CUDA::cudart_static)
+  target_compile_definitions(test_nvrtc PRIVATE GK_NVCC="${CUDAToolkit_NVCC_EXECUTABLE}")
+  # A CUDA call that the mock lacks brings in the real runtime, and with it names defined twice.
+  target_sources(test_gpu_faults PRIVATE mock_cuda.c)
+  target_link_libraries(test_gpu_faults trial host_engines CUDA::toolkit)
+  target_link_options(test_gpu_faults PRIVATE LINKER:--wrap=dlopen)
+  set_target_properties(test_gpu_faults PROPERTIES ENABLE_EXPORTS ON C_VISIBILITY_PRESET default)
 endif()
 
 if(TARGET test_stream)

@@ -26,5 +26,3 @@ add_cases(random_interp -e interp ${random})
 add_cases(random_jit -e jit -s 7 -v 3 ${random})
 set_tests_properties(write_random PROPERTIES FIXTURES_SETUP random)
 set_tests_properties(random random_host_jit random_interp random_jit PROPERTIES FIXTURES_REQUIRED random)
-
-include(gpu.cmake)

@@ -11,9 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-void host_interpret(const gk_frame *frame, const gk_interp_launch *code, uint32_t block, uint32_t thread,
-                    char *shared);
-
 /* Small programs must reach every interpreter, so the card is made up from the number of threads: one that a
  * few lanes fill, one on which any population is many routines, and one with no shared memory to speak of. */
 static gk_card card_for(const gk_engine *engine)
@@ -52,13 +49,13 @@ void use_host_interp(gk_job *job)
     job->open_engine = open_interp;
 }
 
-typedef void kernel_fn(gk_frame frame, uint32_t unit, uint32_t thread, uint32_t threads);
-
-static void *build(gk_task *task, const char *source)
+host_kernel *host_build(const char *source)
 {
     char folder[] = "/tmp/gk-test-XXXXXX";
-    if (!mkdtemp(folder)) gk_fail(task, GK_FAULT_INPUT, "cannot make a folder for generated code");
-    char *code = gk_format(task, "%s/kernel.c", folder), *library = gk_format(task, "%s/kernel.so", folder);
+    if (!mkdtemp(folder)) return NULL;
+    char code[sizeof folder + 16], library[sizeof code];
+    snprintf(code, sizeof code, "%s/kernel.c", folder);
+    snprintf(library, sizeof library, "%s/kernel.so", folder);
     FILE *file = fopen(code, "w");
     bool written = file && fputs(source, file) >= 0;
     written = file && !fclose(file) && written;
@@ -68,7 +65,7 @@ static void *build(gk_task *task, const char *source)
     int status = -1;
     if (written && !posix_spawnp(&child, "cc", NULL, NULL, command, environ)) waitpid(child, &status, 0);
     void *loaded = status ? NULL : dlopen(library, RTLD_NOW | RTLD_LOCAL);
-    if (!loaded) gk_fail(task, GK_FAULT_INPUT, "the generated code in %s does not build", code);
+    if (!loaded) return NULL;
     unlink(code);
     unlink(library);
     rmdir(folder);
@@ -82,7 +79,8 @@ static void prepare_jit(gk_engine *engine, gk_work *const *works, size_t count)
             gk_prepare_interp(engine, card_for(engine), works[i]);
         else
             works[i]->prepared =
-                build(engine->task, gk_print_module(engine->task, works[i]->routines, works[i]->count));
+                host_build(gk_print_module(engine->task, works[i]->routines, works[i]->count));
+        if (!works[i]->prepared) gk_fail(engine->task, GK_FAULT_INPUT, "the generated code does not build");
     }
 }
 
@@ -93,7 +91,7 @@ static void launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
         launch_interp(engine, work, frame);
         return;
     }
-    kernel_fn *kernel;
+    host_kernel *kernel;
     *(void **)&kernel = work->prepared;
     frame.across_bars = work->parallel && work->lanes < THREADS;
     frame.strips = gk_cut_strips(engine->task, work, 0, work->count, frame.across_bars ? 1 : THREADS,

@@ -4,10 +4,18 @@
 #define GK_HOST_ENGINES_H
 
 #include "gk.h"
+#include "interp.h"
 
 void use_host_interp(gk_job *job);
 
 /* Runs the C compiler for each stage of each tile. */
 void use_host_jit(gk_job *job);
+
+/* One thread of an interpreter, and of generated code. Code that does not build gives NULL, and is left where
+ * the C compiler's message says. */
+void host_interpret(const gk_frame *frame, const gk_interp_launch *code, uint32_t block, uint32_t thread,
+                    char *shared);
+typedef void host_kernel(gk_frame frame, uint32_t unit, uint32_t thread, uint32_t threads);
+host_kernel *host_build(const char *source);
 
 #endif
