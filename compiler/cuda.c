@@ -9,14 +9,14 @@
 
 extern const char gk_kernel_text[]; /* kernels/generated.h with its includes */
 
-enum { MOST_READ_AHEAD = 8 };
+enum { SHORT_COST = 128, FEW_LOADS = 8 };
 
 typedef struct {
     gk_task *task;
+    const gk_plan *plan;
     const gk_graph *graph;
     gk_text out;
     bool *declared, *early; /* `early`: a load that is made ahead of its place */
-    const char *bar;        /* that loads read */
     int indent;
 } printer;
 
@@ -52,6 +52,10 @@ static const char *expression(const printer *p, const gk_node *node)
     if (info->width)
         return gk_format(task, "gk_slide_%s(%d /* %s */, frame, at, %u, %s, %s, (int32_t)%s)", type, node->op,
                          info->name, index, a, b, c);
+    /* Spelled as C's own logic, these stay in predicate registers. */
+    if (node->op == GK_OP_NOT) return gk_format(task, "!%s", test(p, node->arg[0]));
+    if (node->op == GK_OP_AND || node->op == GK_OP_OR)
+        return gk_format(task, "(bool)%s %c (bool)%s", test(p, node->arg[0]), node->op == GK_OP_AND ? '&' : '|', test(p, node->arg[1]));
     switch (node->op) {
     case GK_OP_PHI:
     case GK_OP_CELL: return gk_format(task, "*gk_row(frame->cells, frame, %u, at.lane)", index);
@@ -60,9 +64,9 @@ static const char *expression(const printer *p, const gk_node *node)
     case GK_OP_SELECT: /* as a test that the compiler can match with that of an IF */
         return gk_format(task, "%s ? gk_copy_%s(%s) : gk_copy_%s(%s)", test(p, node->arg[0]), type, b, type, c);
     case GK_OP_BAR: return "at.bar";
-    case GK_OP_COLUMN: return gk_format(task, "gk_load_%s(s%u, %s, 0)", type, index, p->bar);
+    case GK_OP_COLUMN: return gk_format(task, "gk_load_%s(s%u, at.bar, 0)", type, index);
     case GK_OP_LOAD:
-        if (!node->arg[1]) return gk_format(task, "gk_load_%s(s%u, %s, (uint32_t)%s)", type, index, p->bar, a);
+        if (!node->arg[1]) return gk_format(task, "gk_load_%s(s%u, at.bar, (uint32_t)%s)", type, index, a);
         return gk_format(task, "gk_load_past_%s(s%u, at.bar - gk_lag_f64(%s), (uint32_t)%s)", type, index, b,
                          a);
     case GK_OP_STORE: return gk_format(task, "*gk_address_%s(s%u, at) = %s", type, index, a);
@@ -89,8 +93,9 @@ static void assign(printer *p, gk_value v, const char *value)
 }
 
 /* What the plan knows of a series is stated, so that its loads need no test and little arithmetic. */
-static void open_series(printer *p, const gk_plan *plan)
+static void open_series(printer *p)
 {
+    const gk_plan *plan = p->plan;
     bool *opened = GK_NEW(p->task, bool, plan->series.count);
     GK_EACH_NODE (v, p->graph) {
         const gk_node *node = gk_at(p->graph, v);
@@ -145,18 +150,16 @@ static void print_actions(printer *p, const gk_action *first, const gk_action *l
 typedef struct {
     const gk_action *first, *last;
     GK_LIST(gk_value) loads; /* those of this very bar that every bar makes */
-    bool straight;           /* nothing keeps the compiler from moving a later bar's loads up */
 } bar_loop;
 
 static bar_loop find_bar_loop(const printer *p, const gk_order *order)
 {
-    bar_loop loop = {.first = order->actions.at, .straight = true};
+    bar_loop loop = {.first = order->actions.at};
     while (loop.first++->kind != GK_BARS) {}
     int depth = 0;
     for (loop.last = loop.first; loop.last->kind != GK_END || depth; loop.last++) {
         const gk_node *node = gk_at(p->graph, loop.last->v);
         depth += (loop.last->kind == GK_IF || loop.last->kind == GK_LOOP) - (loop.last->kind == GK_END);
-        loop.straight &= !depth && gk_ops[node->op].cost < 4; /* a division branches too */
         bool is_load = node->op == GK_OP_COLUMN || (node->op == GK_OP_LOAD && !node->arg[1]);
         if (loop.last->kind == GK_DO && is_load && !depth) GK_PUSH(p->task, loop.loads) = loop.last->v;
     }
@@ -175,62 +178,63 @@ static void print_bar(printer *p, const gk_order *order, const bar_loop *loop, b
     close_block(p);
 }
 
-/* A short program is bound by its loads, so one load of a column serves four bars. */
-static void print_by_fours(printer *p, const gk_order *order, const bar_loop *loop, double cost)
+/* The loop's loads go through cursors, which cost an addition a bar. */
+static void open_cursors(printer *p, const bar_loop *loop)
 {
-    size_t count = p->graph->nodes.count;
-    bool *declared = gk_copy_in(p->task, &p->task->arena, p->declared, count, sizeof(bool));
-    LINE(p, "GK_UNROLL(%d)", cost <= 12 ? 4 : cost <= 32 ? 2 : 1);
-    open_block(p, "while (at.bar < GK_ALIGNED_BAR(end))");
     for (size_t i = 0; i < loop->loads.count; i++) {
         gk_value v = loop->loads.at[i];
         const gk_node *node = gk_at(p->graph, v);
-        if ((p->early[v] = node->op == GK_OP_COLUMN)) LINE(p, "const gk_four four%u = gk_load_four(s%u, at.bar);", v, (unsigned)node->index);
+        LINE(p, "gk_series c%u = gk_cursor(s%u, at.bar, (uint32_t)%s);", v, (unsigned)node->index, operand(p, node->arg[0]));
+        p->early[v] = true;
     }
-    LINE(p, "%s", "GK_UNROLL(4)");
-    open_block(p, "for (int i = 0; i < 4; i++, at.bar++)");
-    for (size_t i = 0; i < loop->loads.count; i++)
-        if (p->early[loop->loads.at[i]]) assign(p, loop->loads.at[i], gk_format(p->task, "four%u.bar[i]", loop->loads.at[i]));
-    print_bar(p, order, loop, false);
-    close_block(p);
-    p->declared = declared;
-    memset(p->early, 0, count * sizeof(bool));
+}
+
+static void print_bar_by_bar(printer *p, const gk_order *order, const bar_loop *loop)
+{
     LINE(p, "%s", "GK_UNROLL(1)");
     open_block(p, "for (; at.bar < end; at.bar++)");
+    for (size_t i = 0; i < loop->loads.count; i++) {
+        gk_value v = loop->loads.at[i];
+        assign(p, v, gk_format(p->task, "gk_load_%s(c%u, 0, 0)", gk_at(p->graph, v)->type == GK_NARROW ? "f32" : "f64", v));
+        if (gk_at(p->graph, v)->op == GK_OP_LOAD) LINE(p, "gk_prefetch(c%u, 0, 0);", v);
+        LINE(p, "c%u = gk_cursor(c%u, 1, 0);", v, v);
+    }
     print_bar(p, order, loop, false);
 }
 
-/* Branches would leave each load's wait in the open, so loads are made a bar ahead. */
-static void print_reading_ahead(printer *p, const gk_order *order, const bar_loop *loop, double cost)
+/* A short program would spend its time waiting for loads, so it makes four bars' at once. */
+static void print_by_fours(printer *p, const gk_order *order, const bar_loop *loop, double cost)
 {
-    size_t count = GK_MIN(loop->loads.count, MOST_READ_AHEAD);
-    for (size_t i = 0; i < count; i++) {
-        const gk_node *node = gk_at(p->graph, loop->loads.at[i]);
-        LINE(p, "%s next%u = %s;", c_type(node), loop->loads.at[i], expression(p, node));
+    bool *declared = gk_copy_in(p->task, &p->task->arena, p->declared, p->graph->nodes.count, sizeof(bool));
+    LINE(p, "GK_UNROLL(%d)", cost <= 12 ? (getenv("GK_U") ? atoi(getenv("GK_U")) : 4) : 1);
+    open_block(p, "while (at.bar < GK_ALIGNED_BAR(end))");
+    for (size_t i = 0; i < loop->loads.count; i++) {
+        gk_value v = loop->loads.at[i];
+        LINE(p, "const gk_four four%u = gk_%s_four(c%u);", v, gk_ops[gk_at(p->graph, v)->op].name, v);
+        if (gk_at(p->graph, v)->op == GK_OP_LOAD && getenv("GK_P")) LINE(p, "gk_prefetch(c%u, 8 + (int32_t)(lane + (lane >> 5)) %% 4, 0);", v); //KNOB
+        LINE(p, "c%u = gk_cursor(c%u, 4, 0);", v, v);
     }
-    LINE(p, "GK_UNROLL(%d)", getenv("GK_U") ? atoi(getenv("GK_U")) : cost <= 96 ? 2 : 1);
-    open_block(p, "for (; at.bar < end; at.bar++)");
-    for (size_t i = 0; i < count; i++) {
-        p->early[loop->loads.at[i]] = true;
-        assign(p, loop->loads.at[i], gk_format(p->task, "next%u", loop->loads.at[i]));
+    LINE(p, "%s", "GK_UNROLL(4)");
+    open_block(p, "for (int i = 0; i < 4; i++, at.bar++)");
+    for (size_t i = 0; i < loop->loads.count; i++) {
+        gk_value v = loop->loads.at[i];
+        bool narrow = p->plan->series.at[gk_at(p->graph, v)->index].type == GK_NARROW;
+        assign(p, v, gk_format(p->task, "four%u.%s[i]", v, narrow ? "narrow" : "wide"));
     }
-    p->bar = "at.bar + 1";
-    open_block(p, "if (at.bar + 1 < end)");
-    for (size_t i = 0; i < count; i++) LINE(p, "next%u = %s;", loop->loads.at[i], expression(p, gk_at(p->graph, loop->loads.at[i])));
-    close_block(p);
-    p->bar = "at.bar";
     print_bar(p, order, loop, false);
+    close_block(p);
+    p->declared = declared;
 }
 
 const char *gk_print_cuda(const gk_plan *plan, const gk_order *order, const gk_routine *routine)
 {
     const gk_graph *graph = order->graph;
-    printer p = {.task = graph->task, .graph = graph, .indent = 1, .bar = "at.bar"};
+    printer p = {.task = graph->task, .plan = plan, .graph = graph, .indent = 1};
     p.declared = GK_NEW(p.task, bool, graph->nodes.count);
     p.early = GK_NEW(p.task, bool, graph->nodes.count);
     bar_loop loop = find_bar_loop(&p, order);
     LINE(&p, "%s", "gk_place at = {lane, bar};");
-    open_series(&p, plan);
+    open_series(&p);
     print_actions(&p, order->actions.at, loop.first, routine->parallel);
     for (const gk_action *save = loop.last + 1; save < order->actions.at + order->actions.count; save++) {
         gk_value saved = gk_at(graph, save->v)->arg[0];
@@ -240,10 +244,11 @@ const char *gk_print_cuda(const gk_plan *plan, const gk_order *order, const gk_r
         LINE(&p, "GK_UNROLL(%d)", routine->cost <= 12 ? 8 : routine->cost <= 48 ? 4 : 1);
         open_block(&p, "for (int32_t left = (end - bar - 1) / stride + 1; left > 0; left--, at.bar += stride)");
         print_bar(&p, order, &loop, true);
-    } else if (loop.straight && !plan->streamed && routine->cost <= 64) {
-        print_by_fours(&p, order, &loop, routine->cost);
     } else {
-        print_reading_ahead(&p, order, &loop, routine->cost);
+        open_cursors(&p, &loop);
+        if (!plan->streamed && routine->cost <= SHORT_COST && loop.loads.count <= FEW_LOADS)
+            print_by_fours(&p, order, &loop, routine->cost);
+        print_bar_by_bar(&p, order, &loop);
     }
     print_actions(&p, loop.last + 1, order->actions.at + order->actions.count, routine->parallel);
     return p.out.at;

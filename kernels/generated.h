@@ -20,25 +20,45 @@
 #define GK_THREAD
 #endif
 
+/* A lane's value of a series, from a bar on: a series whose bar 0 is that one. */
+GK_INLINE gk_series gk_cursor(gk_series series, int32_t bar, uint32_t value)
+{
+    series.values = gk_locate(series, bar, value);
+    series.first = 0;
+#ifdef __CUDACC__
+    asm("" : "+l"(series.values)); /* or the compiler works the address out afresh on every bar */
+#endif
+    return series;
+}
+
+/* Four bars, in the array of their series' type. */
 typedef struct {
-    double bar[4];
+    float narrow[4];
+    double wide[4];
 } gk_four;
 
-/* Four bars of a column, from a multiple of 4 on. The compiler drops the widening where f32 is wanted. */
-GK_INLINE gk_four gk_load_four(gk_series series, int32_t bar)
+GK_INLINE gk_four gk_load_four(gk_series cursor)
+{
+    gk_four four = {{0}, {0}};
+    for (int i = 0; i < 4; i++) {
+        if (cursor.type == GK_NARROW) four.narrow[i] = gk_load_f32(cursor, i, 0);
+        if (cursor.type == GK_WIDE) four.wide[i] = gk_load_f64(cursor, i, 0);
+    }
+    return four;
+}
+
+/* The same for a column, from a multiple of 4 on, where one load can serve several bars. */
+GK_INLINE gk_four gk_column_four(gk_series cursor)
 {
 #ifdef __CUDACC__
-    if (series.type == GK_NARROW) {
-        float4 all = __ldg((const float4 *)((const float *)series.values + (bar - series.first)));
-        return {{all.x, all.y, all.z, all.w}};
+    if (cursor.type == GK_NARROW) {
+        float4 all = __ldg((const float4 *)cursor.values);
+        return {{all.x, all.y, all.z, all.w}, {0}};
     }
-    const double2 *pairs = (const double2 *)((const double *)series.values + (bar - series.first));
-    double2 low = __ldg(pairs), high = __ldg(pairs + 1);
-    return {{low.x, low.y, high.x, high.y}};
+    double2 low = __ldg((const double2 *)cursor.values), high = __ldg((const double2 *)cursor.values + 1);
+    return {{0}, {low.x, low.y, high.x, high.y}};
 #else
-    gk_four four;
-    for (int i = 0; i < 4; i++) four.bar[i] = gk_load_f64(series, bar + i, 0);
-    return four;
+    return gk_load_four(cursor);
 #endif
 }
 

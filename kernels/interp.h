@@ -24,16 +24,16 @@ enum { GK_IN_ROW, GK_IN_SCALAR, GK_IN_ACCUMULATOR, GK_IN_HOT, GK_PLACES = GK_IN_
  *
  *     accumulator = `from`;  accumulator = handler(accumulator, the value at `b`);  `to` = accumulator
  *
- * `from` and `to` are 0 for none, 1 + i for hot slot i, or else a row's offset plus GK_FIRST_ROW. The first
- * two fields are read a word ahead of the rest. */
+ * `from` and `to` are 0 for none, 1 + i for hot slot i, or else a row's offset plus GK_FIRST_ROW. Offsets count
+ * vectors. The first four fields are read in one load, a word ahead. */
 typedef struct __attribute__((aligned(8))) {
-    uint32_t handler, from;
-    uint32_t b, to; /* b is an offset in bytes; the handler says which place it is in */
-    uint32_t c;     /* likewise */
+    uint16_t handler, from;
+    uint16_t b, to; /* b is an offset; the handler says which place it is in */
+    uint16_t c;     /* likewise */
     uint32_t index; /* the immediate, or the word to jump to */
 } gk_word;
 
-enum { GK_FIRST_ROW = GK_VECTOR };
+enum { GK_FIRST_ROW = 1 + GK_HOT };
 
 /* The first handlers come in runs, with one for each place of b. */
 #define GK_H_PURE(op, backward)                                                                              \

@@ -39,6 +39,24 @@ GK_INLINE double *gk_row(double *rows, const gk_frame *frame, uint32_t row, uint
 #define GK_READ_ONLY(address) (*(address))
 #endif
 
+/* Where a series has a value. The row comes last, so that a loop over bars only steps a pointer. */
+GK_INLINE char *gk_locate(gk_series series, int32_t bar, uint32_t value)
+{
+    const int32_t size = series.type == GK_NARROW ? sizeof(float) : sizeof(double);
+    return (char *)series.values + (int64_t)(int32_t)value * size + (int64_t)(bar - series.first) * ((int32_t)series.pitch * size);
+}
+
+/* Each row of a shared series is in other cache lines, and a lane would wait for memory on every bar. */
+GK_INLINE void gk_prefetch(gk_series series, int32_t bar, uint32_t value)
+{
+    enum { AHEAD = 8 };
+#ifdef __CUDACC__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(gk_locate(series, bar + AHEAD, value)));
+#else
+    __builtin_prefetch(gk_locate(series, bar + AHEAD, value));
+#endif
+}
+
 #define GK_REAL float
 #define GK_TYPED(name) gk_##name##_f32
 #define GK_LIBM(name) name##f

@@ -44,18 +44,14 @@ GK_OUTLINE double step(const gk_frame *frame, const gk_insn *insn, gk_place at, 
     return gk_step(frame, *insn, at, a, b, c, false);
 }
 
-struct alignas(8) pair {
-    uint32_t first, second;
-};
-
-/* Two neighbouring fields of a word, in one load. */
-GK_METHOD pair read(const uint32_t *fields)
+/* A word's first four fields. As one number they stay in one pair of registers, and nothing waits for them until
+ * the word's turn. */
+GK_METHOD uint64_t head_of(const gk_word *word)
 {
 #ifdef __CUDACC__
-    uint2 both = __ldg((const uint2 *)fields);
-    return {both.x, both.y};
+    return __ldg((const unsigned long long *)word);
 #else
-    return {fields[0], fields[1]};
+    return word->handler | (uint64_t)word->from << 16 | (uint64_t)word->b << 32 | (uint64_t)word->to << 48;
 #endif
 }
 
@@ -100,12 +96,12 @@ template <class T, int VECTORS> struct team {
 
     GK_METHOD vector &row(uint32_t offset, int index) const
     {
-        return *(vector *)(rows + offset + index * GK_WARP * GK_VECTOR);
+        return *(vector *)(rows + (offset + index * GK_WARP) * GK_VECTOR);
     }
 
     GK_METHOD T &scalar(uint32_t offset) const
     {
-        return *(T *)(scalars + offset);
+        return *(T *)(scalars + offset * GK_VECTOR);
     }
 
     template <int PLACE> GK_METHOD void get(uint32_t offset, T (&values)[K]) const
@@ -174,11 +170,11 @@ template <class T, int VECTORS> struct team {
         }
     }
 
-    template <int YES, int NO> GK_METHOD void select(const gk_word &word)
+    template <int YES, int NO> GK_METHOD void select(uint32_t b, uint32_t c)
     {
         T yes[K], no[K];
-        get<YES>(word.b, yes);
-        get<NO>(word.c, no);
+        get<YES>(b, yes);
+        get<NO>(c, no);
         GK_EACH_VALUE acc[k] = apply<T>(GK_OP_SELECT, acc[k], yes[k], no[k]);
     }
 
@@ -217,8 +213,9 @@ template <class T, int VECTORS> struct team {
                 return value_of(series, place(k).bar, (uint32_t)acc[k]);
             });
         else
-            read_series(word.index,
-                        [&](gk_series series, int k) { return value_of(series, bar, (uint32_t)acc[k]); });
+            read_series(word.index, [&](gk_series series, int k) {
+ gk_prefetch(series, bar, (uint32_t)acc[k]);
+ return value_of(series, bar, (uint32_t)acc[k]); });
     }
 
     GK_METHOD void column(const gk_word &word)
@@ -254,13 +251,20 @@ template <class T, int VECTORS> struct team {
         return offset & 1 ? scalar(offset - 1) : element(offset, k);
     }
 
-    /* The accumulator goes through the row at offset 0. */
+    GK_METHOD void clear_hot()
+    {
+        GK_UNROLLED for (int i = 0; i < GK_HOT; i++) GK_EACH_VALUE hot[i][k] = 0;
+    }
+
+    /* The accumulator goes through the row at offset 0. gk_step needs the registers of the hot slots, so a
+     * routine that calls it has none. */
     GK_METHOD void step_each(const gk_insn *insn, const gk_word &word)
     {
         put(0);
         GK_ROLLED for (int k = 0; k < K; k++) if (is_real(k)) element(0, k) =
             (T)step(frame, insn, place(k), element(0, k), operand(word.b, k), operand(word.c, k));
         get<GK_IN_ROW>(0, acc);
+        clear_hot();
     }
 
     GK_METHOD bool any_is(bool truth) const
@@ -286,23 +290,23 @@ template <class T, int VECTORS> struct team {
         int32_t passes = across ? (bars - 1) / (K * GK_WARP) + 1 : bars;
         items = (across ? bars : (int32_t)strip.count) - thread;
         GK_EACH_VALUE acc[k] = 0;
-        GK_UNROLLED for (int i = 0; i < GK_HOT; i++) GK_EACH_VALUE hot[i][k] = 0;
+        clear_hot();
 
-        const gk_word *next = words;
-        for (pair ahead = read(&next->handler);;) {
-            const gk_word &word = *next++;
-            const pair operands = read(&word.b); /* b and to */
-            const uint32_t handler = ahead.first;
-            if (ahead.second) fetch(ahead.second);
-            ahead = read(&next->handler);
+        uint32_t next = 0;
+        for (uint64_t ahead = head_of(words);;) {
+            const uint32_t handler = ahead & 0xffff, from = (uint32_t)ahead >> 16;
+            const uint32_t b = ahead >> 32 & 0xffff, to = ahead >> 48;
+            ahead = head_of(words + ++next);
+            const gk_word &word = words[next - 1];
+            if (__builtin_expect(from != 0, false)) fetch(from);
             // clang-format off
 #define GK_EACH_PLACE(X, ...) X(0, __VA_ARGS__) X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__)
 #define GK_PURE_CASES(place, op) \
-    case GK_H_PURE(op, 0) + place: pure<op, place, false>(operands.first); break; \
-    case GK_H_PURE(op, 1) + place: pure<op, place, true>(operands.first); break;
-#define GK_SELECT_CASE(yes, no) case GK_H_SELECT(no) + yes: select<yes, no>(word); break;
+    case GK_H_PURE(op, 0) + place: pure<op, place, false>(b); if (!to) continue; break; \
+    case GK_H_PURE(op, 1) + place: pure<op, place, true>(b); if (!to) continue; break;
+#define GK_SELECT_CASE(yes, no) case GK_H_SELECT(no) + yes: select<yes, no>(b, word.c); break;
 #define GK_LOAD_PAST_CASE(place, none) case GK_H_LOAD_PAST + place: load_past<place>(word); break;
-#define GK_GO_TO(target) next = words + (target), ahead = read(&next->handler)
+#define GK_GO_TO(target) next = (target), ahead = head_of(words + next)
             static_assert(GK_PLACES == 6, "GK_EACH_PLACE lists them");
             switch (handler) {
 #define GK_PURE(id, name, inputs, cost, flags) GK_EACH_PLACE(GK_PURE_CASES, GK_OP_##id)
@@ -323,12 +327,12 @@ template <class T, int VECTORS> struct team {
                 break;
             case GK_H_COLUMN: column(word); break;
             case GK_H_BAR: GK_EACH_VALUE acc[k] = (T)(bar + k * GK_WARP); break;
-            case GK_H_SCALAR_COLUMN: scalar(word.b) = value_of(frame->series[word.index], bar, 0); break;
+            case GK_H_SCALAR_COLUMN: scalar(b) = value_of(frame->series[word.index], bar, 0); break;
             case GK_H_SCALAR_NARROW_COLUMN:
-                scalar(word.b) = gk_load_f32(frame->series[word.index], bar, 0);
+                scalar(b) = gk_load_f32(frame->series[word.index], bar, 0);
                 break;
-            case GK_H_SCALAR_BAR: scalar(word.b) = (T)bar; break;
-            case GK_H_SCALAR_CONST: scalar(word.b) = (T)code.code[word.index].number; break;
+            case GK_H_SCALAR_BAR: scalar(b) = (T)bar; break;
+            case GK_H_SCALAR_CONST: scalar(b) = (T)code.code[word.index].number; break;
             case GK_H_NARROW: GK_EACH_VALUE acc[k] = (float)acc[k]; break;
             case GK_H_STEP: step_each(code.code + word.index, word); break;
             case GK_H_SKIP_UNLESS_FALSE:
@@ -347,7 +351,7 @@ template <class T, int VECTORS> struct team {
             case GK_H_END: return;
             default: __builtin_unreachable();
             }
-            if (operands.second) store(operands.second);
+            if (to) store(to);
         }
     }
 };

@@ -6,13 +6,11 @@
 #include "threads.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     ROUTINES_PER_MODULE = 48, /* NVRTC's start is then a small part of its time */
     FEW_LANES = 32,           /* for each routine: threads are better filled with bars */
-    FEW_WAVES = 4,
     BARS_PER_THREAD = 8,      /* at least, where bars can be cut */
     BLOCKS_WANTED = 128       /* for each processor, likewise */
 };
@@ -27,7 +25,7 @@ typedef struct {
     bool compiled;
     cudaKernel_t kernel;
     gk_frame layout;
-    uint32_t threads, resident; /* in a block; and blocks on the whole GPU at once */
+    uint32_t threads;
 } module;
 
 typedef struct {
@@ -111,9 +109,6 @@ static void lay_out(gk_engine *engine, module *m)
                                            m->layout.across_bars ? 1 : m->threads, &m->layout.strip_count);
     m->layout.strips = gk_upload(engine, strips, m->layout.strip_count, sizeof *strips);
     gk_report_kernel(engine, m->kernel, 0, work->main);
-    int blocks;
-    GK_CUDA(engine->task, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, m->kernel, (int)m->threads, 0));
-    m->resident = (uint32_t)((size_t)GK_MAX(blocks, 1) * processors);
 }
 
 static jit_work *deal(gk_engine *engine, const gk_work *work)
@@ -170,16 +165,11 @@ void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
     }
     for (size_t i = 0; i < jit->count; i++) {
         const module *m = &jit->modules[i];
-        /* Lanes for a wave and a bit would leave the GPU nearly idle for the whole of a second wave. */
-        uint32_t all = m->layout.strip_count, waves = (all - 1) / m->resident + 1;
-        if (sides || work->parallel || waves > FEW_WAVES || getenv("GK_W")) waves = 1;
-        for (uint32_t wave = 0; wave < waves; wave++) {
-            frame.strips = m->layout.strips + all * wave / waves;
-            frame.strip_count = all * (wave + 1) / waves - all * wave / waves;
-            frame.across_bars = m->layout.across_bars;
-            gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors, BARS_PER_THREAD * (frame.across_bars ? m->threads : 1));
-            gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0, sides ? gpu->side[i % sides] : gpu->stream);
-        }
+        frame.strips = m->layout.strips;
+        frame.strip_count = m->layout.strip_count;
+        frame.across_bars = m->layout.across_bars;
+        gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors, BARS_PER_THREAD * (frame.across_bars ? m->threads : 1));
+        gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0, sides ? gpu->side[i % sides] : gpu->stream);
     }
     for (size_t i = 0; i < sides; i++) follow(engine, gpu->stream, gpu->side[i]);
 }

@@ -4,8 +4,8 @@
 
 typedef struct {
     uint8_t place;
-    bool placed, needs_row, narrow; /* `narrow`: it holds an f32, as of the instruction at hand */
-    uint32_t offset;
+    bool placed, narrow; /* `narrow`: it holds an f32, as of the instruction at hand */
+    uint16_t offset;
     double heat;
 } slot;
 
@@ -59,10 +59,10 @@ static void note_result(translation *t, gk_insn insn)
 }
 
 /* Memory is given out on first use: slot 0 often needs none. */
-static uint32_t offset_of(translation *t, slot *s)
+static uint16_t offset_of(translation *t, slot *s)
 {
     if (!s->placed && s->place <= GK_IN_SCALAR) {
-        s->offset = (uint32_t)t->bytes;
+        s->offset = (uint16_t)(t->bytes / GK_VECTOR); /* too many bytes are refused afterwards */
         t->bytes += GK_WARP * (s->place == GK_IN_ROW ? (size_t)GK_VECTOR * t->shape.vectors : value_size(t));
     }
     s->placed = true;
@@ -83,7 +83,6 @@ static void choose_places(translation *t)
             if (touched[k] == GK_NO_SLOT) continue;
             if (!k || touched[k] != held)
                 t->slots[touched[k]].heat += i < skipped_until ? weight / 8 : weight;
-            if (k > 1 && needs_step(t, insn)) t->slots[touched[k]].needs_row = true;
         }
         if (needs_step(t, insn)) offset_of(t, &t->scratch);
         if (is_scalar(t, insn)) t->slots[insn.dst].place = GK_IN_SCALAR;
@@ -92,17 +91,17 @@ static void choose_places(translation *t)
         if (!is_scalar(t, insn)) held = insn.dst;
         note_result(t, insn);
     }
-    for (int hot = 0; hot < GK_HOT; hot++) {
+    for (int hot = 0; hot < GK_HOT && !t->scratch.placed; hot++) {
         slot *best = NULL;
         for (slot *s = t->slots + 1; s < t->slots + routine->slots; s++)
-            if (s->place == GK_IN_ROW && !s->needs_row && (!best || s->heat > best->heat)) best = s;
+            if (s->place == GK_IN_ROW && (!best || s->heat > best->heat)) best = s;
         if (best) best->place = (uint8_t)(GK_IN_HOT + hot);
     }
 }
 
-static uint32_t address(translation *t, slot *s)
+static uint16_t address(translation *t, slot *s)
 {
-    return s->place >= GK_IN_HOT ? 1U + s->place - GK_IN_HOT : GK_FIRST_ROW + offset_of(t, s);
+    return s->place >= GK_IN_HOT ? 1 + s->place - GK_IN_HOT : GK_FIRST_ROW + offset_of(t, s);
 }
 
 static void emit(translation *t, gk_word word)
@@ -129,7 +128,7 @@ static gk_word starting_with(translation *t, uint32_t a)
 }
 
 /* The place of a further operand. */
-static uint32_t locate(translation *t, uint32_t operand, uint32_t *offset)
+static uint32_t locate(translation *t, uint32_t operand, uint16_t *offset)
 {
     if (operand == t->held) return GK_IN_ACCUMULATOR;
     *offset = offset_of(t, &t->slots[operand]);
@@ -140,7 +139,7 @@ static void translate_step(translation *t, gk_insn insn, uint32_t index)
 {
     if (t->held == 0 && (insn.b == 0 || insn.c == 0)) store_result(t, 0);
     gk_word word = starting_with(t, insn.a);
-    uint32_t offsets[2] = {0};
+    uint16_t offsets[2] = {0};
     const uint16_t others[] = {insn.b, insn.c};
     for (int k = 0; k < 2; k++)
         if (others[k] != GK_NO_SLOT)

@@ -1,0 +1,89 @@
+"""What every workload is measured with. A time is the median of three runs after a warm-up."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import gk
+
+Array = NDArray[Any]
+ROOT = Path(__file__).resolve().parent.parent
+WORKLOADS = ROOT / "bench" / "workloads"
+RUNS = 3
+
+
+@dataclass
+class Row:
+    """gk beside a baseline. Both times are for the same work."""
+
+    workload: str
+    mode: str
+    seconds: float
+    baseline: str
+    baseline_seconds: float
+    note: str = ""
+
+
+def median_time(run: Callable[[], float]) -> float:
+    run()
+    return statistics.median(run() for _ in range(RUNS))
+
+
+def wall_time(work: Callable[[], object]) -> float:
+    def run() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    return median_time(run)
+
+
+def kernel_time(source: Any, data: object, **options: Any) -> tuple[float, gk.Result]:
+    """Also gives the warm-up's result, which has the cold compile among its figures."""
+    first = gk.run(source, data, progress=False, **options)
+    again = (gk.run(source, data, progress=False, **options) for _ in range(RUNS))
+    return statistics.median(result.figures["kernel"] for result in again), first
+
+
+def same_bits(what: str, got: Array, wanted: Array) -> None:
+    same = (got == wanted) & (np.signbit(got) == np.signbit(wanted)) | np.isnan(got) & np.isnan(wanted)
+    if got.shape != wanted.shape or not same.all():
+        raise SystemExit(f"{what}: {np.count_nonzero(~same)} of {same.size} values differ from the baseline's")
+
+
+def nearly_all_close(what: str, got: Array, wanted: Array) -> None:
+    """For a baseline that rounds its averages differently, and so flips the odd comparison."""
+    share = np.mean(np.abs(got / wanted - 1) < 1e-8)
+    if not share > 0.99:
+        raise SystemExit(f"{what}: only {share:.1%} of the lanes agree with the baseline's")
+
+
+def near_one(bars: int) -> Array:
+    return np.random.default_rng(1).uniform(0.9, 1.1, bars).astype(np.float32)
+
+
+def random_walk(bars: int) -> Array:
+    return 100 * np.exp(np.cumsum(np.random.default_rng(1).normal(0, 0.001, bars)))
+
+
+def candles(bars: int) -> dict[str, Array]:
+    close = random_walk(bars)
+    start = np.append(close[0], close[:-1])
+    reach = 1 + np.abs(np.random.default_rng(2).normal(0, 0.0005, (2, bars)))
+    high, low = np.maximum(start, close) * reach[0], np.minimum(start, close) / reach[1]
+    return {"open": start, "high": high, "low": low, "close": close}
+
+
+def sweep_grid() -> tuple[Array, Array]:
+    fast, slow = np.meshgrid(np.arange(2, 258), np.arange(258, 1282), indexing="ij")
+    return fast.ravel().astype(np.int32), slow.ravel().astype(np.int32)
+
+
+def returns(close: Array) -> Array:
+    return np.append(0, close[1:] / close[:-1] - 1)
