@@ -46,7 +46,7 @@ void gk_cpu_unit(gk_task *task, const gk_routine *routine, const gk_frame *frame
         gk_cpu_lane(task, routine, frame, unit);
         return;
     }
-    width = (width + PER_LINE - 1) / PER_LINE * PER_LINE;
+    width = ((width + PER_LINE - 1) / PER_LINE | 1) * PER_LINE; /* no two rows alias in the cache */
     char *slots = GK_NEW(task, char, routine->slots *width * sizeof(double) + LINE);
     slots += -(uintptr_t)slots % LINE;
 #ifdef __x86_64__

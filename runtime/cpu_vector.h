@@ -22,18 +22,38 @@ GK_INLINE void NAMED(pure)(gk_insn insn, SLOT *d, const SLOT *a, const SLOT *b, 
     }
 }
 
-/* d[i] = the series' value `start + i * step + a[i]`, with a[i] taken as 0 if there is no a. */
-GK_INLINE void NAMED(read)(gk_series series, int type, int64_t start, int64_t step, SLOT *d, const SLOT *a,
-                           size_t n)
+/* d[i] = the series' value `start + i * step + at[i]`, with at[i] taken as 0 if there is no `at`. */
+GK_INLINE void NAMED(read)(gk_series series, int type, int64_t start, int64_t step, SLOT *d, const int32_t *at, size_t n)
 {
     const float *floats = (const float *)series.values + start;
     const double *doubles = (const double *)series.values + start;
     if (series.type == GK_NARROW)
-        EACH d[i] = floats[(int64_t)i * step + (a ? (int32_t)a[i] : 0)];
+        EACH d[i] = floats[(int64_t)i * step + (at ? at[i] : 0)];
     else if (type == GK_NARROW)
-        EACH d[i] = (float)doubles[(int64_t)i * step + (a ? (int32_t)a[i] : 0)];
+        EACH d[i] = (float)doubles[(int64_t)i * step + (at ? at[i] : 0)];
     else
-        EACH d[i] = (SLOT)doubles[(int64_t)i * step + (a ? (int32_t)a[i] : 0)];
+        EACH d[i] = (SLOT)doubles[(int64_t)i * step + (at ? at[i] : 0)];
+}
+
+/* Neighbouring lanes of a grid mostly have the same setting, or neighbouring ones. */
+GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const SLOT *settings, size_t n)
+{
+    enum { LINE = 64, AHEAD = 2 /* bars: the processor does not follow rows so far apart */ };
+    int32_t at[GK_CPU_WIDTH], first = (int32_t)settings[0], differ = 0, stray = 0;
+    EACH
+    {
+        at[i] = (int32_t)settings[i];
+        differ |= at[i] - first;
+        stray |= at[i] - first - (int32_t)i;
+    }
+    const char *later = gk_locate(series, series.first + AHEAD, (uint32_t)first) + start * (int64_t)gk_type_size(series.type);
+    for (size_t byte = 0; byte < (stray ? 1 : n * gk_type_size(series.type)); byte += LINE) __builtin_prefetch(later + byte, 0, 2);
+    if (!differ)
+        NAMED(read)(series, type, start + first, 0, d, NULL, n);
+    else if (!stray)
+        NAMED(read)(series, type, start + first, 1, d, NULL, n);
+    else
+        NAMED(read)(series, type, start, 0, d, at, n);
 }
 
 GK_INLINE bool NAMED(all_equal)(const SLOT *a, size_t n)
@@ -69,7 +89,7 @@ GK_INLINE bool NAMED(transfer)(const gk_frame *frame, gk_insn insn, gk_place at,
     else if (series.pitch == 1)
         NAMED(read)(series, insn.type, start, 0, d, NULL, n);
     else
-        NAMED(read)(series, insn.type, start, 0, d, a, n);
+        NAMED(gather)(series, insn.type, start, d, a, n);
     return true;
 }
 
@@ -83,14 +103,14 @@ GK_INLINE bool NAMED(any_is)(const SLOT *a, size_t n, bool truth)
     return holding || failing;
 }
 
-/* `slots` has a row of `width` values for each slot. */
+/* `slots` has a row for each slot, `width` values apart. */
 GK_INLINE void NAMED(run)(const gk_routine *routine, const gk_frame *frame, uint32_t unit, SLOT *slots,
                           size_t width)
 {
     const gk_strip strip = gk_unit_strip(frame, unit);
     const int32_t end = gk_unit_end(frame, unit), across = frame->across_bars != 0;
     gk_place at = {strip.first, gk_unit_begin(frame, unit)};
-    size_t n = across ? GK_MIN(width, (size_t)(end - at.bar)) : strip.count;
+    size_t n = across ? GK_MIN(GK_CPU_WIDTH, (size_t)(end - at.bar)) : strip.count;
 #define ROW(slot) (slots + ((slot) == GK_NO_SLOT ? 0 : (size_t)(slot)*width))
     for (const gk_insn *next = routine->code;;) {
         const gk_insn insn = *next++;
@@ -114,7 +134,7 @@ GK_INLINE void NAMED(run)(const gk_routine *routine, const gk_frame *frame, uint
         case GK_OP_NEXT:
             if (end - at.bar <= (across ? (int32_t)n : 1)) continue;
             at.bar += across ? (int32_t)n : 1;
-            if (across) n = GK_MIN(width, (size_t)(end - at.bar));
+            if (across) n = GK_MIN(GK_CPU_WIDTH, (size_t)(end - at.bar));
             next = routine->code + insn.index + 1;
             continue;
         case GK_OP_BAR: EACH d[i] = (SLOT)(at.bar + across * (int32_t)i); continue;

@@ -69,6 +69,11 @@ void gk_open_cpu(gk_engine *engine);
 /* How many lanes keep a mode's machine busy. It is the same for every GPU, and so is the generated code. */
 double gk_crowd(gk_mode mode, size_t threads);
 
+static inline size_t gk_type_size(gk_type type)
+{
+    return type == GK_NARROW ? sizeof(float) : sizeof(double);
+}
+
 /* A copy in the engine's memory. */
 const void *gk_upload(gk_engine *engine, const void *items, size_t count, size_t size);
 

@@ -93,11 +93,6 @@ static inline uint32_t gk_grid_lane(const gk_space *space, uint32_t setting)
     return space->lane ? space->lane[setting] : setting;
 }
 
-static inline size_t gk_type_size(gk_type type)
-{
-    return type == GK_NARROW ? sizeof(float) : sizeof(double);
-}
-
 /* Adds the seconds since *since to a figure, and starts the clock again. */
 void gk_charge(gk_runner *run, gk_figure figure, double *since);
 
