@@ -9,11 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+// clang-format off
 #define FUNCTIONS(X)                                                                                         \
-    X(nvrtcVersion)                                                                                          \
-    X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcGetErrorString) X(nvrtcCreateProgram)      \
-        X(nvrtcSetFlowCallback) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog)       \
-            X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcDestroyProgram)
+    X(nvrtcVersion) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcGetErrorString)            \
+    X(nvrtcCreateProgram) X(nvrtcSetFlowCallback) X(nvrtcCompileProgram) X(nvrtcDestroyProgram)              \
+    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog)                                                          \
+    X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)
+// clang-format on
 
 enum { MOST_ARCHITECTURES = 256 };
 

@@ -34,7 +34,7 @@ need_venv() {
         cmp -s pyproject.toml ".venv/$extra.done" && continue
         echo "Installing the Python packages for '$extra' in .venv" >&2
         sed -n "s/^\(dependencies\|$extra\) = \[\(.*\)\]/\2/p" pyproject.toml | grep -o '"[^"]*"' | tr -d '"' |
-            .venv/bin/pip install --quiet --disable-pip-version-check -r /dev/stdin >&2
+            .venv/bin/pip install --quiet --no-compile --disable-pip-version-check -r /dev/stdin >&2
         cp pyproject.toml ".venv/$extra.done"
     done
 }
