@@ -168,8 +168,10 @@ void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
         frame.strips = m->layout.strips;
         frame.strip_count = m->layout.strip_count;
         frame.across_bars = m->layout.across_bars;
-        gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors, BARS_PER_THREAD * (frame.across_bars ? m->threads : 1));
-        gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0, sides ? gpu->side[i % sides] : gpu->stream);
+        gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors,
+                      BARS_PER_THREAD * (frame.across_bars ? m->threads : 1));
+        gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0,
+                  sides ? gpu->side[i % sides] : gpu->stream);
     }
     for (size_t i = 0; i < sides; i++) follow(engine, gpu->stream, gpu->side[i]);
 }

@@ -51,7 +51,9 @@ def test_same_bits_where_lanes_stay_finite(gkrun, gpu, near_one, program):
 
 def test_state_is_shared_among_a_crowd_of_lanes(gkrun, gpu, near_one, tmp_path):
     program = tmp_path / "crowd.gk"
-    program.write_text("param a = 2..601\nparam b = 2..501\nresult n = cumsum(ema(close, a) > sma(rsi(close, b), 3) / 50)")
+    program.write_text(
+        "param a = 2..601\nparam b = 2..501\nresult n = cumsum(ema(close, a) > sma(rsi(close, b), 3) / 50)"
+    )
     cpu, interp, jit = outputs(gkrun, program, near_one, ["--top", "5000"])
     assert cpu.count("\n") == 5001
     assert (interp == cpu, jit == cpu) == (True, True)
@@ -65,6 +67,19 @@ def test_compute_sanitizer_is_clean(gkrun, gpu, near_one, tmp_path, mode, tool):
     short = tmp_path / "short.csv"
     short.write_text("".join(near_one.read_text().splitlines(keepends=True)[:302]))
     for program in list(SWEEPS)[:5]:
-        command = [BINARY, ROOT / program, short, *SWEEPS[program], "--mode", mode, "-o", tmp_path / "out.csv"]
-        report = subprocess.run(["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", *command], capture_output=True, text=True)
+        command = [
+            BINARY,
+            ROOT / program,
+            short,
+            *SWEEPS[program],
+            "--mode",
+            mode,
+            "-o",
+            tmp_path / "out.csv",
+        ]
+        report = subprocess.run(
+            ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", *command],
+            capture_output=True,
+            text=True,
+        )
         assert report.returncode == 0, report.stdout[-2000:]
