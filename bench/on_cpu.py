@@ -40,7 +40,7 @@ def cross_on_cpu() -> Iterator[Row]:
     def theirs() -> pd.Series:
         f, s = vbt.MA.run(close, fast, short_name="f"), vbt.MA.run(close, slow, short_name="s")
         signals = {"entries": f.ma_crossed_above(s), "short_entries": f.ma_crossed_below(s)}
-        return vbt.Portfolio.from_signals(close, **signals, init_cash=10_000).final_value()
+        return pd.Series(vbt.Portfolio.from_signals(close, **signals, init_cash=10_000).final_value())
 
     def ours() -> pd.Series:
         result = gk.run(WORKLOADS / "cross.gk", close, params, mode="cpu", threads=1, fill="close", progress=False)

@@ -43,7 +43,7 @@ def baselines(fused: bool) -> Any:
 
 
 def baseline(name: str, lanes: int, inputs: list[Any], out: Array, fused: bool = False) -> tuple[float, Array]:
-    arguments = [cp.asarray(x) if isinstance(x, np.ndarray) else np.int32(x) for x in [*inputs, out]]
+    arguments: list[Any] = [cp.asarray(x) if isinstance(x, np.ndarray) else np.int32(x) for x in [*inputs, out]]
     kernel = baselines(fused).get_function(name)
     return device_time(lambda: kernel((-(-lanes // 128),), (128,), arguments)), arguments[-1].get()
 
@@ -54,7 +54,7 @@ def resources(result: gk.Result) -> str:
 
 def chain() -> Iterator[Row]:
     lanes, close = 2_162_688, near_one(BARS)
-    start = np.float32([np.arange(1, lanes + 1) / lanes * k for k in (0.11, 0.22, 0.33, 0.44, 0.55)])
+    start = np.array([np.arange(1, lanes + 1) / lanes * k for k in (0.11, 0.22, 0.33, 0.44, 0.55)], "f4")
     base, wanted = baseline("chain_registers", lanes, [close, BARS, lanes, start], np.zeros(lanes, "f4"))
     for mode in MODES:
         seconds, result = kernel_time(WORKLOADS / "chain.gk", {"close": close}, mode=mode)
