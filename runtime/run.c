@@ -74,7 +74,7 @@ static void run_on_engine(gk_task *task, void *arg)
         batch->mode = run->engine.mode;
         plan(batch);
     }
-    if (!run->result->device || !run->quiet) {
+    if (!run->result->device) {
         run->result->mode = batch->mode;
         run->result->device = gk_copy_in(task, &run->result->lanes->arena, run->engine.device,
                                          strlen(run->engine.device) + 1, 1);
@@ -95,6 +95,7 @@ static bool step_down(gk_runner *run)
     if (engine->call.release) engine->call.release(engine);
     engine->call = (gk_engine_calls){0};
     engine->mode = next;
+    if (!run->quiet) run->result->device = NULL;
     return true;
 }
 
