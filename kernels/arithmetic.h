@@ -10,13 +10,13 @@ GK_INLINE bool GK_TYPED(holds)(GK_REAL a)
  * higher if both are. */
 GK_INLINE GK_REAL GK_TYPED(min)(GK_REAL a, GK_REAL b)
 {
-    GK_REAL lower = (a < b) | (a != a) ? a : b;
+    GK_REAL lower = ((a < b) | (a != a)) ? a : b;
     return GK_TYPED(from_bits)(GK_TYPED(bits)(lower) | (GK_TYPED(bits)(a) & GK_TYPED(bits)(-0.0F)));
 }
 
 GK_INLINE GK_REAL GK_TYPED(max)(GK_REAL a, GK_REAL b)
 {
-    GK_REAL higher = (a > b) | (a != a) ? a : b;
+    GK_REAL higher = ((a > b) | (a != a)) ? a : b;
     return GK_TYPED(from_bits)(GK_TYPED(bits)(higher) & (GK_TYPED(bits)(a) | ~GK_TYPED(bits)(-0.0F)));
 }
 
