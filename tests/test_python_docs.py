@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from conftest import ROOT
+from gk._report_command import main
 from python_support import assert_same_bits
 
 
@@ -25,6 +26,16 @@ def test_the_python_page(folder, recwarn):
     exec(examples("python.md", "python"), names)
     assert names["stream"].bars == 2001 and names["prices"].rsi.iloc[14:].between(0, 100).all()
     assert all("is not available" in str(notice.message) for notice in recwarn)
+
+
+def test_the_overfitting_page(folder):
+    pytest.importorskip("plotly", reason="needs the extra `report`")
+    prepare, report = examples("overfitting.md", "sh").splitlines()
+    subprocess.run(prepare, shell=True, check=True)
+    assert main(report.split()[1:]) == 0
+    names = {}
+    exec(examples("overfitting.md", "python"), names)
+    assert names["figure"].data[0].z.shape == (4, 18) and (folder / "report.html").is_file()
 
 
 def test_a_slurm_array_gives_what_python_does(folder, gkrun):

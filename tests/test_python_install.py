@@ -47,6 +47,7 @@ def check_main_job(scripts, folder):
     printed = call(folder, scripts / "gkrun", "prog.gk", "prices.bin", "--top", 1, "--by", "wealth")
     assert printed == "fast,slow,wealth,switches\n5,50,7.684470670125588,72\n"
     assert call(folder, scripts / "python", "-c", MAIN_JOB) == "7.684470670125588\n"
+    assert call(folder, scripts / "gk-report", "--help").startswith("usage: gk-report")
 
 
 def test_from_a_wheel(checkout, scripts, tmp_path):
@@ -54,7 +55,7 @@ def test_from_a_wheel(checkout, scripts, tmp_path):
     (wheel,) = tmp_path.glob("gk-*-py3-none-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-    assert {"gk/libgk.so", "gk/py.typed"} <= set(names)
+    assert {"gk/libgk.so", "gk/py.typed", "gk/report.html"} <= set(names)
     assert all(name.startswith(("gk/", "gk-")) for name in names)
     call(tmp_path, scripts / "pip", "install", "--no-compile", wheel)
     check_main_job(scripts, tmp_path)

@@ -7,6 +7,7 @@ from ._program import Program, compile
 from ._result import Result
 from ._run import run
 from ._stream import Account, Order, Stream
+from ._study import Study, WalkForward, study
 
 __version__ = "0.1.0"
 
@@ -21,9 +22,12 @@ __all__ = [
     "Program",
     "Result",
     "Stream",
+    "Study",
     "UsageError",
+    "WalkForward",
     "compare",
     "compile",
     "load",
     "run",
+    "study",
 ]

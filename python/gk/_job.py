@@ -5,10 +5,12 @@ import ctypes
 import dataclasses
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from ._data import Data, make_table
 from ._device import DeviceSeries
 from ._errors import InputError, UsageError
-from ._library import Context, Progress, encode, lib
+from ._library import Array, Context, Progress, encode, lib
 from ._options import Values, spell_options, spell_params
 from ._part import Part, copy_part
 from ._program import Program, Source, compile, open_program
@@ -62,6 +64,14 @@ class Job:
         with self._open_on(data) as (context, job, tables):
             context.wait(lib.job_lanes, job, ctypes.byref(lanes))
         return lanes.value * len(tables)
+
+    def segment_starts(self, data: Data) -> Array:
+        """For each symbol, the first bar of each segment and then their end."""
+        starts = np.zeros((len(data.symbols), int(self.options["segments"]) + 1), np.intp)
+        with self._open_on(data) as (context, job, tables):
+            for table, row in zip(tables, starts, strict=True):
+                context.check(lib.job_segments(job, table, row.ctypes.data))
+        return starts
 
     def check(self, data: Data) -> None:
         with self._open_on(data) as (context, job, tables):

@@ -65,6 +65,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "job_set_param": (c_int, c_void_p, c_char_p, c_char_p),
     "job_set_lanes": (c_int, c_void_p, c_void_p),
     "job_lanes": (c_int, c_void_p, c_void_p),
+    "job_segments": (c_int, c_void_p, c_void_p, c_void_p),
     "job_on_series": (None, c_void_p, c_int, c_void_p, c_void_p),
     "check": (c_int, c_void_p, c_void_p, c_size_t),
     "run": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),

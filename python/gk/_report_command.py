@@ -1,0 +1,98 @@
+"""gk-report."""
+
+import argparse
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ._errors import Error, InputError, UsageError
+from ._program import compile
+from ._study import study
+
+# gkrun's options whose values go to the library as they are.
+_PASSED_ON = (
+    *("lanes", "sample", "seed", "shard", "mode", "precision", "threads", "device"),
+    *("cash", "fee", "slippage", "fill", "from", "to", "bars-per-year", "max-leverage", "metrics"),
+    *("columns", "dtype", "date-format", "encoding"),
+)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "gk-report",
+        usage="%(prog)s PROGRAM DATA... [options]",
+        description="Tests whether a sweep's winner is more than luck, and writes one HTML page.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("files", nargs="+", help=argparse.SUPPRESS)
+    add("-o", "--output", default="report.html", metavar="FILE", help="the page (default report.html)")
+    add("--segments", type=int, default=16, metavar="S", help="parts to cut the bars into (default 16)")
+    add("--train", type=int, metavar="N", help="segments that the walk forward chooses on (default S / 4)")
+    add("--anchored", action="store_true", help="choose on all the segments so far")
+    add("--top", type=int, default=20, metavar="K", help="lanes to list (default 20)")
+    add("--by", metavar="NAME", help="pick the winner by the largest NAME (default: the Sharpe ratio)")
+    add = parser.add_argument_group("as in gkrun, whose --help explains them").add_argument
+    add("-p", "--param", action="append", default=[], metavar="NAME=VALUES")
+    add("--programs", metavar="FILE")
+    add("--whole-units", action="store_true", default=None)
+    for name in _PASSED_ON:
+        add(f"--{name}", metavar="VALUE")
+    return parser
+
+
+def _run(options: dict[str, Any]) -> int:
+    from ._report import check_top, in_words  # so that a missing library is found before the sweep
+
+    files, population, output, top = (options.pop(name) for name in ("files", "programs", "output", "top"))
+    path = population or files.pop(0)
+    if not files:
+        raise UsageError("there is no DATA to run on")
+    if not Path(output).resolve().parent.is_dir():
+        raise UsageError(f"{output}: error: there is no such folder")
+    if Path(output).resolve() in [Path(name).resolve() for name in (path, *files, options["lanes"]) if name]:
+        raise UsageError(f"{output}: error: the page would overwrite an input")
+    check_top(top)
+    params = {}
+    for param in options.pop("param"):
+        name, equals, params[name] = param.partition("=")
+        if not equals:
+            raise UsageError(f"-p takes NAME=VALUES; got {param!r}")
+    source, name = (sys.stdin.read(), "<stdin>") if path == "-" else (Path(path), path)
+    program = compile(source, name=name, population=bool(population))
+    found = study(program, files if len(files) > 1 else files[0], params, **options)
+    found.report(output, top=top)
+    print("{}. {}".format(*in_words(found)))
+    return int(found._faulty_lines > 0)
+
+
+def _say(message: object, *_: object) -> None:
+    """Respells the keyword `max_leverage` as --max-leverage."""
+    cause, newline, underlined = str(message).partition("\n")
+    cause = re.sub(r"`([a-z_]+?)_?`", lambda found: f"--{found[1].replace('_', '-')}", cause)
+    placed = ": error: " in cause or ": warning: " in cause
+    print(
+        "" if placed else "gk-report: ",
+        cause.replace("--params", "-p"),
+        newline,
+        underlined,
+        sep="",
+        file=sys.stderr,
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns an exit status as gkrun's."""
+    options = vars(_parser().parse_intermixed_args(arguments))
+    with warnings.catch_warnings():
+        warnings.showwarning = _say  # type: ignore[assignment]
+        try:
+            return _run(options)
+        except Error as error:
+            _say(error)
+            return 1 if isinstance(error, InputError) else 2 if isinstance(error, UsageError) else 3
+        except KeyboardInterrupt:
+            return 130

@@ -1,0 +1,339 @@
+"""gk.study: a sweep, and how much of its winner to believe."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ._data import READER_OPTIONS, Data, borrow, load
+from ._errors import InputError, UsageError
+from ._job import Job
+from ._library import Array, Progress
+from ._options import Values, spell_options
+from ._part import distinct
+from ._program import Source, compile
+from ._progress import progress_bar
+from ._result import Labels, Result
+from ._run import run
+from ._statistics import (
+    Sums,
+    among_neighbours,
+    confidence,
+    cross_validate,
+    expected_best,
+    first_best,
+    sharpe_of,
+)
+from ._symbols import Symbol
+
+CONFIDENT, RARELY_OVERFIT = 0.95, 0.1  # the marks that the tests must reach
+_STATISTICS = ("return", "mean", "std", "weight")  # of each segment, as the library orders them
+_OF_THE_SWEEP = ("sample", "seed", "shard", "segments")
+_NANOSECONDS_A_YEAR = 365.25 * 86400e9
+
+
+@dataclasses.dataclass(frozen=True)
+class WalkForward:
+    """Trading each segment with the lane that was best on those before it."""
+
+    steps: pd.DataFrame
+    """A row per segment traded: its bars, the lane chosen and its keys, and how that did."""
+    equity: "pd.Series[float]"
+    """From the last close of the first training span, where it is the starting cash."""
+    sharpe: float
+    confidence: float
+    """The probabilistic Sharpe ratio of the equity's returns: that their true Sharpe ratio is above 0."""
+
+
+def returns_of(equity: Array) -> Array:
+    """Those after ruin are 0."""
+    return np.asarray(np.diff(equity) / np.maximum(equity[:-1], 1e-300))
+
+
+class Study:
+    """What `gk.study` returns. Each test is made when it is first asked for."""
+
+    def __init__(
+        self,
+        sweep: Result,
+        data: Data,
+        reading: dict[str, str],
+        by: str | None,
+        train: int,
+        anchored: bool,
+        progress: bool | Progress | None,
+    ) -> None:
+        self._job, self._data, self._reading, self._progress = sweep._job, data, reading, progress
+        self._by, self._train, self._anchored = by, train, anchored
+        self._starts = self._job.segment_starts(data)  # [symbol, segment], and then the end
+        self._count = self._starts.shape[1] - 1
+        columns = list(sweep._part.results.items())
+        named = len(columns) - len(_STATISTICS) * self._count
+        self._statistics = {
+            name: [values for _, values in columns[named + place :: len(_STATISTICS)]]
+            for place, name in enumerate(_STATISTICS)
+        }
+        self._keys, self._results = sweep._keys(), dict(columns[:named])
+        self._params = dict(list(self._keys.items())[len(self._keys) - len(sweep.program.params) :])
+        self._faulty_lines = sweep.figures["faulty_lines"]
+        self._symbols = sweep._symbol_numbers()
+        self._rerun: dict[int, Result] = {}
+        self.program = sweep.program
+
+        self._sharpe = np.zeros(len(self._symbols))  # per year
+        for symbol in np.unique(self._symbols):
+            self._sharpe[self._rows(symbol)] = self._sums(symbol).sharpe() * self._root_of_year(symbol)
+        self._traded = np.any([values > 0 for values in self._statistics["std"]], axis=0)
+        if not self._traded.any():
+            raise InputError(
+                f"{self.program.name}: error: none of the {len(self._symbols):,} lanes traded, so there is "
+                "nothing to test; check that the orders' conditions can hold, and that the indicators need "
+                "fewer bars than there are"
+            )
+        self.winner = int(self._ranking[0])
+        """The row of the best lane."""
+        self._symbol = int(self._symbols[self.winner])
+
+    def __repr__(self) -> str:
+        return f"<gk.Study of {self.program.name}: {len(self._symbols):,} lanes in {self._count} segments>"
+
+    def _rows(self, symbol: int) -> slice:
+        return slice(*self._symbols.searchsorted([symbol, symbol + 1]).tolist())
+
+    def _winning_symbol(self) -> Symbol:
+        return list(self._data._symbols.values())[self._symbol]
+
+    def _sums(self, symbol: int) -> Sums:
+        counts = np.diff(self._starts[symbol])
+        counts[0] -= 1  # the first bar has no return
+        means, deviations = (
+            np.array([values[self._rows(symbol)] for values in self._statistics[name]])
+            for name in ("mean", "std")
+        )
+        return Sums.of(counts, np.nan_to_num(means, copy=False), np.nan_to_num(deviations, copy=False))
+
+    def _root_of_year(self, symbol: int) -> float:
+        times = list(self._data._symbols.values())[symbol].times
+        first, last = self._starts[symbol][0], self._starts[symbol][-1] - 1
+        usual = 252 if times is None else (last - first) * _NANOSECONDS_A_YEAR / (times[last] - times[first])
+        return math.sqrt(float(self._job.options.get("bars-per-year", usual)))
+
+    @cached_property
+    def _ranking(self) -> Array:
+        """The rows from best to worst, with those that never traded last."""
+        scores = self._sharpe
+        if self._by:
+            name = self._by.removeprefix("-")
+            scores = self._results[name if name in self._results else f"{name}_2"]  # a key may have taken it
+            scores = -scores if self._by.startswith("-") else scores
+        return np.lexsort((-scores, ~self._traded))
+
+    def _alone(self, symbol: int, job: Job) -> Result:
+        """Runs a job of one lane on one symbol."""
+        data = Data(dict([list(self._data._symbols.items())[symbol]]))
+        return Result(job, Labels(data), job.run(data), True)
+
+    def lane(self, row: int) -> Result:
+        """The lane in one row of `results`, run again for its equity and its trades."""
+        if row not in self._rerun:
+            program = self.program
+            if program.is_population:
+                line = program.source.split("\n")[self._keys["program"][row] - 1]
+                program = compile([line], name=program.name)
+            values = self._params.values()
+            params = {name: repr(float(v[row])) for name, v in zip(program.params, values, strict=True)}
+            options = {name: value for name, value in self._job.options.items() if name not in _OF_THE_SWEEP}
+            job = Job(program, params, None, {**options, "equity": "1", "trades": "1"})
+            self._rerun[row] = self._alone(self._symbols[row], job)
+        return self._rerun[row]
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row per lane, as from `gk.run`."""
+        return pd.DataFrame({**self._keys, **self._results})
+
+    @cached_property
+    def buy_and_hold(self) -> Result:
+        """`long()` on the winner's symbol, with the same costs. Its series are `price` and `equity`."""
+        same = (
+            "cash",
+            "fee",
+            "slippage",
+            "whole-units",
+            "fill",
+            "from",
+            "to",
+            "bars-per-year",
+            "mode",
+            "device",
+        )
+        options = {name: value for name, value in self._job.options.items() if name in same}
+        program = compile("long(); out price = close", name="buy-and-hold")
+        return self._alone(self._symbol, Job(program, {}, None, {**options, "series": "1", "equity": "1"}))
+
+    @cached_property
+    def luck(self) -> float:
+        """The yearly Sharpe ratio to expect of the best of this many lanes, if none has an edge."""
+        traded = self._sharpe[self._traded]
+        return expected_best(len(self._sharpe), float(traded.std(ddof=1)) if len(traded) > 1 else 0)
+
+    @cached_property
+    def deflated_sharpe(self) -> float:
+        """The confidence, from 0 to 1, that the winner's true Sharpe ratio is above `luck`."""
+        returns = returns_of(self.lane(self.winner).arrays["equity"])
+        return confidence(returns, self.luck / self._root_of_year(self._symbol))
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        """A row per half of the segments: its best `lane` on the winner's symbol, that lane's Sharpe ratio
+        `in_sample` and `out_of_sample`, and its `rank` out of sample, from 0 for the worst to 1."""
+        with progress_bar(self._progress, "cross-validating") as show:
+            best, inside, outside, ranks = cross_validate(self._sums(self._symbol), show)
+        root, lanes = self._root_of_year(self._symbol), best + self._rows(self._symbol).start
+        return pd.DataFrame(
+            {"lane": lanes, "in_sample": inside * root, "out_of_sample": outside * root, "rank": ranks}
+        )
+
+    @cached_property
+    def overfitting(self) -> float:
+        """The share of `splits` whose best lane is below the median out of sample. NaN for a lone lane."""
+        rows = self._rows(self._symbol)
+        if rows.stop - rows.start < 2:
+            return math.nan
+        return float(np.heaviside(0.5 - self.splits["rank"].to_numpy(), 0.5).mean())
+
+    @cached_property
+    def _stability(self) -> dict[str, Array]:
+        params = self._params.values()
+        found = {"sharpe": self._sharpe, "neighbours": np.empty(len(self._sharpe))}
+        for rows in map(self._rows, np.unique(self._symbols)):
+            found["neighbours"][rows] = among_neighbours([p[rows] for p in params], self._sharpe[rows])
+        if len(self._data.symbols) > 1:
+            setting = list(self._keys.values())[1:] or [np.zeros(len(self._sharpe))]
+            found["median"] = pd.Series(self._sharpe).groupby(setting).transform("median").to_numpy()
+        return found
+
+    @cached_property
+    def stability(self) -> pd.DataFrame:
+        """A row per lane: its keys, its `sharpe`, the mean of that over it and its `neighbours` in the grid,
+        and with several symbols, its `median` over them."""
+        return pd.DataFrame(distinct([*self._keys.items(), *self._stability.items()]))
+
+    def walk_forward(
+        self, train: int | None = None, anchored: bool | None = None, symbol: Hashable = None
+    ) -> WalkForward:
+        """Trades each segment with the lane that had the best Sharpe ratio on the `train` segments before it,
+        or if `anchored`, on all before it. The defaults are the study's, and the winner's symbol."""
+        train = _check_train(self._train if train is None else train, self._count)
+        anchored = self._anchored if anchored is None else anchored
+        studied = {self._data.symbols[number]: number for number in np.unique(self._symbols).tolist()}
+        if symbol is not None and symbol not in studied:
+            raise UsageError(f"there is no symbol {symbol!r}; the study has {', '.join(map(repr, studied))}")
+        number = self._symbol if symbol is None else studied[symbol]
+        sums, root, starts = self._sums(number), self._root_of_year(number), self._starts[number]
+        costs = sum(float(self._job.options.get(name, 0)) for name in ("fee", "slippage"))
+        sound = ~np.isnan(self._statistics["weight"][0][self._rows(number)])  # not a faulty line
+
+        steps, pieces, row = [], [], None
+        for segment in range(train, self._count):
+            weights = self._statistics["weight"][segment - 1]
+            before = 0 if row is None else weights[row]
+            trained = sums.sharpe(0 if anchored else segment - train, segment)
+            place = int(first_best(np.where(sound, trained, -np.inf)))
+            row = self._rows(number).start + place
+            cost = min(costs * abs(weights[row] - before), 1)
+            first, end = starts[segment : segment + 2]
+            returns = returns_of(self.lane(row).arrays["equity"][first - starts[0] - 1 : end - starts[0]])
+            returns[0] -= cost * (1 + returns[0])
+            pieces.append(returns)
+            steps.append((first, end - 1, row, trained[place] * root, sharpe_of(returns) * root, cost))
+
+        names = ["first_bar", "last_bar", "lane", "in_sample", "out_of_sample", "cost"]
+        table = dict(zip(names, map(np.array, zip(*steps, strict=True)), strict=True))
+        table["total_return"] = np.array([np.prod(1 + piece) - 1 for piece in pieces])
+        keys = [(name, values[table["lane"]]) for name, values in self._keys.items()]
+        returns = np.concatenate(pieces)
+        curve = float(self._job.options.get("cash", 10000)) * np.cumprod(np.r_[1, 1 + returns])
+        index = list(self._data._symbols.values())[number].index[starts[train] - 1 : starts[-1]]
+        return WalkForward(
+            pd.DataFrame(
+                distinct([*table.items(), *keys]), pd.RangeIndex(train, self._count, name="segment")
+            ),
+            pd.Series(curve, index, name="equity"),
+            sharpe_of(returns) * root,
+            confidence(returns),
+        )
+
+    @cached_property
+    def verdict(self) -> Literal["edge", "unclear", "luck"]:
+        """`edge` if the walk forward and another test pass; `luck` if it and the deflated ratio fail."""
+        walked, deflated = self.walk_forward().confidence >= CONFIDENT, self.deflated_sharpe >= CONFIDENT
+        if walked and (deflated or self.overfitting <= RARELY_OVERFIT):
+            return "edge"
+        return "unclear" if walked or deflated else "luck"
+
+    def plot(self, chart: str = "equity") -> Any:
+        """A Plotly figure: equity, drawdown, trades, parameters, splits or walk_forward."""
+        from ._charts import draw
+
+        return draw(self, chart)
+
+    def report(self, path: str | os.PathLike[str] | None = None, *, top: int = 20) -> str:
+        """One HTML page that works offline, which is also written to `path`. It lists the `top` lanes."""
+        from ._report import make_page, save
+
+        page = make_page(self, top)
+        if path is not None:
+            save(page, path)
+        return page
+
+
+def _check_train(train: object, segments: int) -> int:
+    if not (isinstance(train, int | np.integer) and 1 <= train < segments):
+        raise UsageError(f"`train` takes a number of segments from 1 to {segments - 1}; got {train!r}")
+    return int(train)
+
+
+def study(
+    source: Source,
+    data: object,
+    params: Mapping[str, Values] | None = None,
+    *,
+    segments: int = 16,
+    train: int | None = None,
+    anchored: bool = False,
+    by: str | None = None,
+    progress: bool | Progress | None = None,
+    **options: Any,
+) -> Study:
+    """Runs a strategy's sweep as `gk.run` does, and tests whether its best lane is more than luck.
+
+    segments: how many consecutive parts the bars are cut into, an even number from 4.
+    train: how many of them the walk forward chooses on, by default a quarter.
+    anchored: it chooses on all the segments so far instead, starting with `train`.
+    by: the result that picks the winner, in place of the Sharpe ratio; with a - in front, the smallest.
+    """
+    if not (isinstance(segments, int | np.integer) and segments >= 4 and segments % 2 == 0):
+        raise UsageError(f"`segments` takes an even number, at least 4; got {segments!r}")
+    train = _check_train(segments // 4 if train is None else train, segments)
+    for name in ("top", "series", "equity", "trades"):
+        if options.get(name) is not None:
+            raise UsageError(f"a study takes no `{name}`: it keeps every lane, and .lane(row) runs one again")
+    program = compile(source)
+    if not program.is_strategy:
+        raise InputError(f"{program.name}: error: the program places no order, so it has no returns to test")
+    if by and (name := by.removeprefix("-")) not in program.results:
+        raise UsageError(f"`by`: the program has no result {name!r}; it has {', '.join(program.results)}")
+    if by and (metrics := options.get("metrics")):
+        options["metrics"] = [*([metrics] if isinstance(metrics, str) else metrics), by.removeprefix("-")]
+    reading = spell_options({name: options.get(name) for name in READER_OPTIONS})
+    bars = borrow(data, options, progress if isinstance(progress, bool | None) else False)
+    bars = bars if bars is data else load(bars)  # lanes run again later, when the caller's may have changed
+    options.update(segments=segments, series=False, trades=False)
+    sweep = run(program, bars, params, progress=progress, **options)
+    return Study(sweep, bars, reading, by, train, anchored, progress)
