@@ -6,7 +6,8 @@ constexpr int BLOCK = 128;
 #define SHARED(s) slots[(s)*BLOCK + threadIdx.x]
 
 /* three.gk with one fixed choice of operands, in registers. */
-extern "C" __global__ void three_registers(const float4 *__restrict__ p, int bars, int lanes, const float *start, float *out)
+extern "C" __global__ void three_registers(const float4 *__restrict__ p, int bars, int lanes,
+                                           const float *start, float *out)
 {
     LANE(lanes)
     float b0 = 1.5f, b1 = start[i];
@@ -20,7 +21,8 @@ extern "C" __global__ void three_registers(const float4 *__restrict__ p, int bar
 }
 
 /* three.gk with each lane's own operands, and the buffers in shared memory. */
-extern "C" __global__ void three_shared(const float *__restrict__ p, int bars, int lanes, const float *start, const unsigned char *operands, float *out)
+extern "C" __global__ void three_shared(const float *__restrict__ p, int bars, int lanes, const float *start,
+                                        const unsigned char *operands, float *out)
 {
     __shared__ float slots[5 * BLOCK];
     LANE(lanes)
@@ -37,10 +39,12 @@ extern "C" __global__ void three_shared(const float *__restrict__ p, int bars, i
 }
 
 /* chain.gk in registers. `start` is [buffer][lane], for buffers 1 to 5. */
-extern "C" __global__ void chain_registers(const float *__restrict__ p, int bars, int lanes, const float *start, float *out)
+extern "C" __global__ void chain_registers(const float *__restrict__ p, int bars, int lanes,
+                                           const float *start, float *out)
 {
     LANE(lanes)
-    float b1 = start[i], b2 = start[lanes + i], b3 = start[2 * lanes + i], b4 = start[3 * lanes + i], b5 = start[4 * lanes + i];
+    float b1 = start[i], b2 = start[lanes + i], b3 = start[2 * lanes + i], b4 = start[3 * lanes + i],
+          b5 = start[4 * lanes + i];
 #pragma unroll 4
     for (int j = 0; j < bars; j++) {
         float b0 = p[j];
@@ -57,7 +61,8 @@ extern "C" __global__ void chain_registers(const float *__restrict__ p, int bars
 
 /* A program per thread, of 24 instructions: add, subtract, multiply, fmin or fmax, then dst, a and b, a byte
  * each. It computes every operation and keeps one. */
-extern "C" __global__ void branch_free(const float *__restrict__ p, int bars, int lanes, const float *start, const unsigned *programs, float *out)
+extern "C" __global__ void branch_free(const float *__restrict__ p, int bars, int lanes, const float *start,
+                                       const unsigned *programs, float *out)
 {
     constexpr int OPS = 24, SLOTS = 8;
     __shared__ float slots[SLOTS * BLOCK];
@@ -79,7 +84,8 @@ extern "C" __global__ void branch_free(const float *__restrict__ p, int bars, in
 }
 
 /* sweep.gk with running sums. No window is longer than 1,288 bars. */
-extern "C" __global__ void sweep(const double *__restrict__ close, const double *__restrict__ ret, int bars, int lanes, const int *fast, const int *slow, double *out)
+extern "C" __global__ void sweep(const double *__restrict__ close, const double *__restrict__ ret, int bars,
+                                 int lanes, const int *fast, const int *slow, double *out)
 {
     LANE(lanes)
     int f = fast[i], s = slow[i];

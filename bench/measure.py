@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import gk
 import numpy as np
 from numpy.typing import NDArray
-
-import gk
 
 Array = NDArray[Any]
 ROOT = Path(__file__).resolve().parent.parent
@@ -54,7 +53,9 @@ def kernel_time(source: Any, data: object, **options: Any) -> tuple[float, gk.Re
 def same_bits(what: str, got: Array, wanted: Array) -> None:
     same = (got == wanted) & (np.signbit(got) == np.signbit(wanted)) | np.isnan(got) & np.isnan(wanted)
     if got.shape != wanted.shape or not same.all():
-        raise SystemExit(f"{what}: {np.count_nonzero(~same)} of {same.size} values differ from the baseline's")
+        raise SystemExit(
+            f"{what}: {np.count_nonzero(~same)} of {same.size} values differ from the baseline's"
+        )
 
 
 def nearly_all_close(what: str, got: Array, wanted: Array) -> None:

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Iterator
 
+import gk
 import numpy as np
 from measure import WORKLOADS, Row, kernel_time, nearly_all_close, random_walk, returns, sweep_grid, wall_time
-
-import gk
 
 
 def sweep_on_cpu() -> Iterator[Row]:
@@ -23,7 +22,9 @@ def sweep_on_cpu() -> Iterator[Row]:
     numba.set_num_threads(threads)
     close, (fast, slow), out = random_walk(100_000), (x[:16_384] for x in sweep_grid()), np.empty((16_384, 4))
     base = wall_time(lambda: compiled(close, returns(close), fast, slow, out))
-    seconds, result = kernel_time(WORKLOADS / "sweep.gk", {"close": close}, params={"fast": range(2, 18)}, mode="cpu")
+    seconds, result = kernel_time(
+        WORKLOADS / "sweep.gk", {"close": close}, params={"fast": range(2, 18)}, mode="cpu"
+    )
     nearly_all_close("sweep.gk in cpu", result.results["wealth"].to_numpy(), out[:, 0])
     yield Row("sweep.gk, 16,384 lanes", "cpu", seconds, f"Numba, {threads} threads", base)
 
@@ -43,8 +44,12 @@ def cross_on_cpu() -> Iterator[Row]:
         return pd.Series(vbt.Portfolio.from_signals(close, **signals, init_cash=10_000).final_value())
 
     def ours() -> pd.Series:
-        result = gk.run(WORKLOADS / "cross.gk", close, params, mode="cpu", threads=1, fill="close", progress=False)
+        result = gk.run(
+            WORKLOADS / "cross.gk", close, params, mode="cpu", threads=1, fill="close", progress=False
+        )
         return result.results["final_equity"]
 
     nearly_all_close("cross.gk in cpu", ours().to_numpy(), theirs().to_numpy())
-    yield Row("cross.gk, 1,000 lanes, one core, wall time", "cpu", wall_time(ours), "vectorbt", wall_time(theirs))
+    yield Row(
+        "cross.gk, 1,000 lanes, one core, wall time", "cpu", wall_time(ours), "vectorbt", wall_time(theirs)
+    )

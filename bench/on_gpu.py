@@ -9,11 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import cupy as cp
+import gk
 import numpy as np
 import pandas as pd
-from measure import (ROOT, WORKLOADS, Array, Row, candles, kernel_time, median_time, near_one, nearly_all_close, random_walk, returns, same_bits, sweep_grid)
-
-import gk
+from measure import (
+    ROOT,
+    WORKLOADS,
+    Array,
+    Row,
+    candles,
+    kernel_time,
+    median_time,
+    near_one,
+    nearly_all_close,
+    random_walk,
+    returns,
+    same_bits,
+    sweep_grid,
+)
 
 FOLDER = tempfile.TemporaryDirectory()
 MODES = ("jit", "interp")
@@ -42,8 +55,12 @@ def baselines(fused: bool) -> Any:
     return cp.RawModule(path=str(cubin))
 
 
-def baseline(name: str, lanes: int, inputs: list[Any], out: Array, fused: bool = False) -> tuple[float, Array]:
-    arguments: list[Any] = [cp.asarray(x) if isinstance(x, np.ndarray) else np.int32(x) for x in [*inputs, out]]
+def baseline(
+    name: str, lanes: int, inputs: list[Any], out: Array, fused: bool = False
+) -> tuple[float, Array]:
+    arguments: list[Any] = [
+        cp.asarray(x) if isinstance(x, np.ndarray) else np.int32(x) for x in [*inputs, out]
+    ]
     kernel = baselines(fused).get_function(name)
     return device_time(lambda: kernel((-(-lanes // 128),), (128,), arguments)), arguments[-1].get()
 
@@ -68,7 +85,10 @@ def three() -> Iterator[Row]:
     inputs, out = [close, BARS, lanes, start], np.zeros(lanes, "f4")
     registers, _ = baseline("three_registers", lanes, inputs, out)
     shared, wanted = baseline("three_shared", lanes, [*inputs, np.uint8(grid[:6])], out)
-    bases = {"jit": ("register kernel, one fixed program", registers), "interp": ("shared-memory kernel", shared)}
+    bases = {
+        "jit": ("register kernel, one fixed program", registers),
+        "interp": ("shared-memory kernel", shared),
+    }
     for mode in MODES:
         seconds, result = kernel_time(WORKLOADS / "three.gk", {"close": close}, mode=mode)
         same_bits(f"three.gk in {mode}", result.results["buf1"].to_numpy(), wanted)
@@ -102,7 +122,14 @@ def cross() -> Iterator[Row]:
     for mode in MODES:
         seconds, result = kernel_time(WORKLOADS / "cross.gk", data, params=GRID, mode=mode, bars_per_year=252)
         check_against_cpu(f"cross.gk in {mode}", result, data, bars_per_year=252)
-        yield Row("cross.gk, ten results", mode, seconds, "CUDA C of sweep.gk", sweep_baseline()[0], resources(result))
+        yield Row(
+            "cross.gk, ten results",
+            mode,
+            seconds,
+            "CUDA C of sweep.gk",
+            sweep_baseline()[0],
+            resources(result),
+        )
 
 
 def add() -> Iterator[Row]:
@@ -110,28 +137,43 @@ def add() -> Iterator[Row]:
     bars = 256_000_000
     a, b = (column.get() for column in cp.random.default_rng(1).random((2, bars), cp.float32))
     source, target = cp.random.default_rng(2).random(bars), cp.empty(bars)
-    base = device_time(lambda: cp.cuda.runtime.memcpyAsync(target.data.ptr, source.data.ptr, source.nbytes, 3, 0))
+    base = device_time(
+        lambda: cp.cuda.runtime.memcpyAsync(target.data.ptr, source.data.ptr, source.nbytes, 3, 0)
+    )
     data, wanted = gk.load({"a": a, "b": b}), np.add(a, b, dtype="f8")
     for mode in MODES:
         seconds, result = kernel_time(WORKLOADS / "add.gk", data, mode=mode)
         if not np.array_equal(result.series["buf3"].to_numpy(), wanted):
             raise SystemExit(f"add.gk in {mode} differs from NumPy")
-        yield Row("add.gk", mode, seconds, "device-to-device copy", base, f"{16 * bars / seconds / 1e9:.0f} GB/s")
+        yield Row(
+            "add.gk", mode, seconds, "device-to-device copy", base, f"{16 * bars / seconds / 1e9:.0f} GB/s"
+        )
 
 
 def population_text(code: Array, start: Array) -> list[str]:
-    forms = ("buf{} = buf{} + buf{}", "buf{} = buf{} - buf{}", "buf{} = buf{} * buf{}", "buf{} = fmin(buf{}, buf{})", "buf{} = fmax(buf{}, buf{})")
+    forms = (
+        "buf{} = buf{} + buf{}",
+        "buf{} = buf{} - buf{}",
+        "buf{} = buf{} * buf{}",
+        "buf{} = fmin(buf{}, buf{})",
+        "buf{} = fmax(buf{}, buf{})",
+    )
     statements = np.array([forms[op].format(*rest) for op, *rest in np.ndindex(5, 8, 8, 8)], object)
     bodies = statements[np.ravel_multi_index(tuple(np.moveaxis(code, 2, 0)), (5, 8, 8, 8))]
     head = "precision f32; " + "".join(f"var buf{s} = {{{s}}}; " for s in range(1, 8)) + "buf0 = close; "
-    return [head.format(*first) + "; ".join(body) + "; result buf1" for first, body in zip(start.tolist(), bodies, strict=True)]
+    return [
+        head.format(*first) + "; ".join(body) + "; result buf1"
+        for first, body in zip(start.tolist(), bodies, strict=True)
+    ]
 
 
 def population() -> Iterator[Row]:
     lanes, close, rng = 270_336, near_one(BARS), np.random.default_rng(3)
     code = rng.integers((0, 1, 0, 0), (5, 8, 8, 8), (lanes, 24, 4)).astype(np.uint8)
     start = np.round(rng.uniform(0.1, 1, (lanes, 1)) * 0.11 * np.arange(8), 5)
-    base, wanted = baseline("branch_free", lanes, [close, BARS, lanes, np.float32(start), code], np.zeros(lanes, "f4"))
+    base, wanted = baseline(
+        "branch_free", lanes, [close, BARS, lanes, np.float32(start), code], np.zeros(lanes, "f4")
+    )
     lines = population_text(code, start)
     seconds, result = kernel_time(gk.compile(lines, population=True), {"close": close}, mode="interp")
     same_bits("the population", result.results["buf1"].to_numpy(), wanted)
@@ -141,7 +183,7 @@ def population() -> Iterator[Row]:
 
 
 def examples() -> Iterator[Row]:
-    """Strategies that gk was not tuned on, 65,536 lanes each, beside the same number of lane-bars of sweep.gk."""
+    """Strategies that gk was not tuned on, 65,536 lanes each, beside as many lane-bars of sweep.gk."""
     bars = 20_000
     data = gk.load(pd.DataFrame(candles(bars), pd.date_range("1950-01-01", periods=bars)))
     grids: dict[str, dict[str, Any]] = {

@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from measure import WORKLOADS, Array, Row, kernel_time, nearly_all_close, random_walk, returns, sweep_grid, wall_time
+from measure import (
+    WORKLOADS,
+    Array,
+    Row,
+    kernel_time,
+    nearly_all_close,
+    random_walk,
+    returns,
+    sweep_grid,
+    wall_time,
+)
 
 FEE = 0.0002
 
@@ -68,10 +78,21 @@ def jax_scan() -> Iterator[Row]:
             r = held * ret[t] - FEE * abs(want - held)
             equity *= 1 + r
             peak = jnp.maximum(peak, equity)
-            return (a, b, want, equity, peak, jnp.minimum(worst, equity / peak), total + r, squares + r * r), None
+            return (
+                a,
+                b,
+                want,
+                equity,
+                peak,
+                jnp.minimum(worst, equity / peak),
+                total + r,
+                squares + r * r,
+            ), None
 
         zero, one = jnp.zeros(f.size), jnp.ones(f.size)
-        end = jax.lax.scan(step, (zero, zero, zero, one, one, one, zero, zero), jnp.arange(close.size), unroll=8)[0]
+        end = jax.lax.scan(
+            step, (zero, zero, zero, one, one, one, zero, zero), jnp.arange(close.size), unroll=8
+        )[0]
         return jnp.stack([end[3], end[5], end[6], end[7]], 1)
 
     close, compiled = random_walk(100_000), jax.jit(all_lanes)

@@ -16,9 +16,8 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from measure import WORKLOADS, Row
-
 import gk
+from measure import WORKLOADS, Row
 
 # Each table of docs/performance.md, with the module and function of each of its workloads.
 TABLES = {
@@ -44,7 +43,12 @@ def describe_machine(gpu: str | None) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     parts = [gpu or "no GPU", f"{len(os.sched_getaffinity(0))} cores" + (f" ({model[1]})" if model else "")]
     if gpu and shutil.which("nvcc"):
-        parts += [f"CUDA {v}" for v in re.findall(r"release ([\d.]+)", subprocess.check_output(["nvcc", "--version"], text=True))]
+        parts += [
+            f"CUDA {v}"
+            for v in re.findall(
+                r"release ([\d.]+)", subprocess.check_output(["nvcc", "--version"], text=True)
+            )
+        ]
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
     return ", ".join(parts + [f"{name} {installed[name]}" for name in PACKAGES if name in installed])
 
@@ -54,9 +58,20 @@ def duration(seconds: float) -> str:
 
 
 def table(rows: list[Row], machine: str) -> str:
-    lines = ["| workload | mode | gk | baseline | its time | gk / baseline | notes |", "|---|---|--:|---|--:|--:|---|"]
+    lines = [
+        "| workload | mode | gk | baseline | its time | gk / baseline | notes |",
+        "|---|---|--:|---|--:|--:|---|",
+    ]
     for row in rows:
-        cells = [row.workload, row.mode, duration(row.seconds), row.baseline, duration(row.baseline_seconds), f"{row.seconds / row.baseline_seconds:.3g}", row.note]
+        cells = [
+            row.workload,
+            row.mode,
+            duration(row.seconds),
+            row.baseline,
+            duration(row.baseline_seconds),
+            f"{row.seconds / row.baseline_seconds:.3g}",
+            row.note,
+        ]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join([*lines, "", f"Measured on: {machine}."])
 
@@ -70,7 +85,11 @@ def chart(rows: list[Row], path: Path) -> None:
     colours = ["#1f6fb2" if row.mode == "jit" else "#e08a1e" for row in rows]
     bars = axes.barh(labels, [ratio - 1 for ratio in ratios], left=1, color=colours)
     axes.bar_label(bars, [f"{ratio:.3g}" for ratio in ratios], padding=3)
-    axes.set(xscale="log", xlim=(min(ratios) / 2, max(ratios) * 2), xlabel="gk's time over the baseline's; left is faster")
+    axes.set(
+        xscale="log",
+        xlim=(min(ratios) / 2, max(ratios) * 2),
+        xlabel="gk's time over the baseline's; left is faster",
+    )
     axes.axvline(1, color="black", linewidth=1)
     axes.invert_yaxis()
     figure.savefig(path, dpi=90)
@@ -87,17 +106,24 @@ def measure(module: str, name: str, gpu: str | None) -> list[Row]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     known = [name for workloads in TABLES.values() for _, name in workloads]
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"of: {' '.join(known)}")
-    parser.add_argument("--docs", type=Path, help="rewrite the tables of performance.md here that ran in full")
+    parser.add_argument(
+        "--docs", type=Path, help="rewrite the tables of performance.md here that ran in full"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.workloads) - set(known):
         parser.error(f"no such workload: {' '.join(sorted(unknown))}")
     gpu = find_gpu()
     machine = describe_machine(gpu)
     for title, workloads in TABLES.items():
-        parts = [measure(module, name, gpu) if name in (arguments.workloads or known) else [] for module, name in workloads]
+        parts = [
+            measure(module, name, gpu) if name in (arguments.workloads or known) else []
+            for module, name in workloads
+        ]
         rows = [row for part in parts for row in part]
         if rows:
             print(table(rows, machine), end="\n\n", flush=True)

@@ -38,7 +38,15 @@ def gkrun(lanes: tuple[int, int], bars: int, mode: str, cold: bool = False) -> t
 
 
 def auto() -> Iterator[Row]:
-    sizes = [((1, 1), 2_000), ((32, 32), 10_000), ((32, 32), 100_000), ((100, 100), 100_000), ((256, 256), 100_000), ((1000, 1000), 10_000), ((1000, 1000), 100_000)]
+    sizes = [
+        ((1, 1), 2_000),
+        ((32, 32), 10_000),
+        ((32, 32), 100_000),
+        ((100, 100), 100_000),
+        ((256, 256), 100_000),
+        ((1000, 1000), 10_000),
+        ((1000, 1000), 100_000),
+    ]
     for lanes, bars in sizes:
         count = lanes[0] * lanes[1]
         modes = ["cpu"] * (count * bars < CPU_PATIENCE) + ["interp"] * (count * bars < 2e10)
@@ -50,12 +58,19 @@ def auto() -> Iterator[Row]:
                 raise SystemExit(f"the modes disagree on {count} lanes x {bars} bars")
             best = min(named, key=lambda mode: named[mode][0])
             note = ", ".join(f"{mode} {run[0]:.3f} s" for mode, run in named.items())
-            yield Row(f"{count:,} lanes x {bars:,} bars, {cache}", "auto", chosen[0], best, named[best][0], note)
+            yield Row(
+                f"{count:,} lanes x {bars:,} bars, {cache}", "auto", chosen[0], best, named[best][0], note
+            )
 
 
 def scaling() -> Iterator[Row]:
     gkrun((100, 100), 1_000, "jit")
     base = gkrun((1_000, 10_000), 1_000, "jit")[0]
-    for name, lanes, bars in (("100 M lanes x 1,000 bars", (10_000, 10_000), 1_000), ("10 M lanes x 10,000 bars", (1_000, 10_000), 10_000)):
+    for name, lanes, bars in (
+        ("100 M lanes x 1,000 bars", (10_000, 10_000), 1_000),
+        ("10 M lanes x 10,000 bars", (1_000, 10_000), 10_000),
+    ):
         seconds, peak, _ = gkrun(lanes, bars, "jit")
-        yield Row(name, "jit", seconds, "10 M lanes x 1,000 bars", base, f"{peak / 2**20:.0f} MiB of host memory")
+        yield Row(
+            name, "jit", seconds, "10 M lanes x 1,000 bars", base, f"{peak / 2**20:.0f} MiB of host memory"
+        )

@@ -4,7 +4,6 @@
 
 #include "diag.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 extern const char gk_kernel_text[]; /* kernels/generated.h with its includes */
@@ -55,14 +54,16 @@ static const char *expression(const printer *p, const gk_node *node)
     /* Spelled as C's own logic, these stay in predicate registers. */
     if (node->op == GK_OP_NOT) return gk_format(task, "!%s", test(p, node->arg[0]));
     if (node->op == GK_OP_AND || node->op == GK_OP_OR)
-        return gk_format(task, "(bool)%s %c (bool)%s", test(p, node->arg[0]), node->op == GK_OP_AND ? '&' : '|', test(p, node->arg[1]));
+        return gk_format(task, "(bool)%s %c (bool)%s", test(p, node->arg[0]),
+                         node->op == GK_OP_AND ? '&' : '|', test(p, node->arg[1]));
     switch (node->op) {
     case GK_OP_PHI:
     case GK_OP_CELL: return gk_format(task, "*gk_row(frame->cells, frame, %u, at.lane)", index);
     case GK_OP_SAVE: return gk_format(task, "*gk_row(frame->cells, frame, %u, at.lane) = %s", index, a);
     case GK_OP_EXIT: return a;
     case GK_OP_SELECT: /* as a test that the compiler can match with that of an IF */
-        return gk_format(task, "%s ? gk_copy_%s(%s) : gk_copy_%s(%s)", test(p, node->arg[0]), type, b, type, c);
+        return gk_format(task, "%s ? gk_copy_%s(%s) : gk_copy_%s(%s)", test(p, node->arg[0]), type, b, type,
+                         c);
     case GK_OP_BAR: return "at.bar";
     case GK_OP_COLUMN: return gk_format(task, "gk_load_%s(s%u, at.bar, 0)", type, index);
     case GK_OP_LOAD:
@@ -128,7 +129,8 @@ static void print_actions(printer *p, const gk_action *first, const gk_action *l
 {
     for (const gk_action *action = first; action < last; action++) {
         const gk_node *node = gk_at(p->graph, action->v);
-        const char *guard = node->op == GK_OP_SAVE && parallel ? "if (at.bar - stride == frame->end - 1) " : "";
+        const char *guard =
+            node->op == GK_OP_SAVE && parallel ? "if (at.bar - stride == frame->end - 1) " : "";
         switch (action->kind) {
         case GK_DO:
             if (gk_ops[node->op].flags & GK_EFFECT)
@@ -138,7 +140,9 @@ static void print_actions(printer *p, const gk_action *first, const gk_action *l
             break;
         case GK_MOVE: assign(p, action->v, operand(p, action->from)); break;
         case GK_WHILE: LINE(p, "if (!%s) break;", test(p, action->v)); break;
-        case GK_IF: open_block(p, gk_format(p->task, "if (%s%s)", action->holds ? "" : "!", test(p, action->v))); break;
+        case GK_IF:
+            open_block(p, gk_format(p->task, "if (%s%s)", action->holds ? "" : "!", test(p, action->v)));
+            break;
         case GK_LOOP: open_block(p, "for (;;)"); break;
         case GK_END: close_block(p); break;
         case GK_BARS: break;
@@ -155,7 +159,8 @@ typedef struct {
 static bar_loop find_bar_loop(const printer *p, const gk_order *order)
 {
     bar_loop loop = {.first = order->actions.at};
-    while (loop.first++->kind != GK_BARS) {}
+    while (loop.first++->kind != GK_BARS) {
+    }
     int depth = 0;
     for (loop.last = loop.first; loop.last->kind != GK_END || depth; loop.last++) {
         const gk_node *node = gk_at(p->graph, loop.last->v);
@@ -171,7 +176,8 @@ static void print_bar(printer *p, const gk_order *order, const bar_loop *loop, b
 {
     int open = 0;
     for (const gk_action *action = loop->first; action < loop->last; action++) {
-        open += (action->kind == GK_IF) - (action->kind == GK_END && order->actions.at[action->from].kind == GK_IF);
+        open += (action->kind == GK_IF) -
+                (action->kind == GK_END && order->actions.at[action->from].kind == GK_IF);
         if (open && action->kind == GK_DO) assign(p, action->v, "0");
     }
     print_actions(p, loop->first, loop->last, parallel);
@@ -184,7 +190,8 @@ static void open_cursors(printer *p, const bar_loop *loop)
     for (size_t i = 0; i < loop->loads.count; i++) {
         gk_value v = loop->loads.at[i];
         const gk_node *node = gk_at(p->graph, v);
-        LINE(p, "gk_series c%u = gk_cursor(s%u, at.bar, (uint32_t)%s);", v, (unsigned)node->index, operand(p, node->arg[0]));
+        LINE(p, "gk_series c%u = gk_cursor(s%u, at.bar, (uint32_t)%s);", v, (unsigned)node->index,
+             operand(p, node->arg[0]));
         p->early[v] = true;
     }
 }
@@ -195,7 +202,9 @@ static void print_bar_by_bar(printer *p, const gk_order *order, const bar_loop *
     open_block(p, "for (; at.bar < end; at.bar++)");
     for (size_t i = 0; i < loop->loads.count; i++) {
         gk_value v = loop->loads.at[i];
-        assign(p, v, gk_format(p->task, "gk_load_%s(c%u, 0, 0)", gk_at(p->graph, v)->type == GK_NARROW ? "f32" : "f64", v));
+        assign(p, v,
+               gk_format(p->task, "gk_load_%s(c%u, 0, 0)",
+                         gk_at(p->graph, v)->type == GK_NARROW ? "f32" : "f64", v));
         if (gk_at(p->graph, v)->op == GK_OP_LOAD) LINE(p, "gk_prefetch(c%u, 0, 0);", v);
         LINE(p, "c%u = gk_cursor(c%u, 1, 0);", v, v);
     }
@@ -203,15 +212,15 @@ static void print_bar_by_bar(printer *p, const gk_order *order, const bar_loop *
 }
 
 /* A short program would spend its time waiting for loads, so it makes four bars' at once. */
-static void print_by_fours(printer *p, const gk_order *order, const bar_loop *loop, double cost)
+static void print_by_fours(printer *p, const gk_order *order, const bar_loop *loop)
 {
     bool *declared = gk_copy_in(p->task, &p->task->arena, p->declared, p->graph->nodes.count, sizeof(bool));
-    LINE(p, "GK_UNROLL(%d)", cost <= 12 ? (getenv("GK_U") ? atoi(getenv("GK_U")) : 4) : 1);
+    LINE(p, "%s", "GK_UNROLL(1)");
     open_block(p, "while (at.bar < GK_ALIGNED_BAR(end))");
     for (size_t i = 0; i < loop->loads.count; i++) {
         gk_value v = loop->loads.at[i];
         LINE(p, "const gk_four four%u = gk_%s_four(c%u);", v, gk_ops[gk_at(p->graph, v)->op].name, v);
-        if (gk_at(p->graph, v)->op == GK_OP_LOAD && getenv("GK_P")) LINE(p, "gk_prefetch(c%u, 8 + (int32_t)(lane + (lane >> 5)) %% 4, 0);", v); //KNOB
+        if (gk_at(p->graph, v)->op == GK_OP_LOAD) LINE(p, "gk_prefetch_four(c%u, lane);", v);
         LINE(p, "c%u = gk_cursor(c%u, 4, 0);", v, v);
     }
     LINE(p, "%s", "GK_UNROLL(4)");
@@ -242,12 +251,13 @@ const char *gk_print_cuda(const gk_plan *plan, const gk_order *order, const gk_r
     }
     if (routine->parallel) {
         LINE(&p, "GK_UNROLL(%d)", routine->cost <= 12 ? 8 : routine->cost <= 48 ? 4 : 1);
-        open_block(&p, "for (int32_t left = (end - bar - 1) / stride + 1; left > 0; left--, at.bar += stride)");
+        open_block(&p,
+                   "for (int32_t left = (end - bar - 1) / stride + 1; left > 0; left--, at.bar += stride)");
         print_bar(&p, order, &loop, true);
     } else {
         open_cursors(&p, &loop);
         if (!plan->streamed && routine->cost <= SHORT_COST && loop.loads.count <= FEW_LOADS)
-            print_by_fours(&p, order, &loop, routine->cost);
+            print_by_fours(&p, order, &loop);
         print_bar_by_bar(&p, order, &loop);
     }
     print_actions(&p, loop.last + 1, order->actions.at + order->actions.count, routine->parallel);
@@ -267,7 +277,7 @@ const char *gk_print_module(gk_task *task, const gk_routine *routines, size_t co
             "\nGK_INLINE void gk_routine_%zu(const gk_frame *frame, uint32_t lane, int32_t bar, int32_t end, "
             "int32_t stride)\n{\n%s}\n",
             i, routines[i].cuda);
-    gk_print(task, &out, "\nGK_KERNEL(%d%s)\n{\n    GK_TAKE_UNIT\n    switch (routine) {\n", GK_JIT_BLOCK, getenv("GK_B") ? getenv("GK_B") : "");
+    gk_print(task, &out, "\nGK_KERNEL(%d)\n{\n    GK_TAKE_UNIT\n    switch (routine) {\n", GK_JIT_BLOCK);
     for (size_t i = 0; i < count; i++)
         gk_print(task, &out, "    case %zu: gk_routine_%zu(frame, lane, bar, end, stride); break;\n", i, i);
     gk_print(task, &out, "    }\n}\n");

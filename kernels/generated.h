@@ -11,12 +11,12 @@
 #ifdef __CUDACC__
 #define GK_PRAGMA(text) _Pragma(#text)
 #define GK_UNROLL(times) GK_PRAGMA(unroll times)
-#define GK_KERNEL(...)                                                                                   \
-    extern "C" __global__ void __launch_bounds__(__VA_ARGS__) gk_kernel(const __grid_constant__ gk_frame launch)
+#define GK_KERNEL(threads)                                                                                   \
+    extern "C" __global__ void __launch_bounds__(threads) gk_kernel(const __grid_constant__ gk_frame launch)
 #define GK_THREAD const uint32_t unit = blockIdx.x, thread = threadIdx.x, threads = blockDim.x;
 #else
 #define GK_UNROLL(times)
-#define GK_KERNEL(...) void gk_kernel(gk_frame launch, uint32_t unit, uint32_t thread, uint32_t threads)
+#define GK_KERNEL(most) void gk_kernel(gk_frame launch, uint32_t unit, uint32_t thread, uint32_t threads)
 #define GK_THREAD
 #endif
 
@@ -47,7 +47,17 @@ GK_INLINE gk_four gk_load_four(gk_series cursor)
     return four;
 }
 
-/* The same for a column, from a multiple of 4 on, where one load can serve several bars. */
+/* Four neighbouring lanes mostly read the same 32 bytes, so each asks for one of the next four rows. */
+GK_INLINE void gk_prefetch_four(gk_series cursor, uint32_t lane)
+{
+#ifdef __CUDACC__
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(gk_locate(cursor, 8 + (int32_t)(lane % 4), 0)));
+#else
+    gk_prefetch(cursor, (int32_t)(lane % 4), 0);
+#endif
+}
+
+/* The same as gk_load_four for a column, from a multiple of 4 on, where one load can serve several bars. */
 GK_INLINE gk_four gk_column_four(gk_series cursor)
 {
 #ifdef __CUDACC__

@@ -24,8 +24,8 @@ enum { GK_IN_ROW, GK_IN_SCALAR, GK_IN_ACCUMULATOR, GK_IN_HOT, GK_PLACES = GK_IN_
  *
  *     accumulator = `from`;  accumulator = handler(accumulator, the value at `b`);  `to` = accumulator
  *
- * `from` and `to` are 0 for none, 1 + i for hot slot i, or else a row's offset plus GK_FIRST_ROW. Offsets count
- * vectors. The first four fields are read in one load, a word ahead. */
+ * `from` and `to` are 0 for none, 1 + i for hot slot i, or else a row's offset plus GK_FIRST_ROW. Offsets
+ * count vectors. The first four fields are read in one load, a word ahead. */
 typedef struct __attribute__((aligned(8))) {
     uint16_t handler, from;
     uint16_t b, to; /* b is an offset; the handler says which place it is in */

@@ -43,7 +43,8 @@ GK_INLINE double *gk_row(double *rows, const gk_frame *frame, uint32_t row, uint
 GK_INLINE char *gk_locate(gk_series series, int32_t bar, uint32_t value)
 {
     const int32_t size = series.type == GK_NARROW ? sizeof(float) : sizeof(double);
-    return (char *)series.values + (int64_t)(int32_t)value * size + (int64_t)(bar - series.first) * ((int32_t)series.pitch * size);
+    return (char *)series.values + (int64_t)(int32_t)value * size +
+           (int64_t)(bar - series.first) * ((int32_t)series.pitch * size);
 }
 
 /* Each row of a shared series is in other cache lines, and a lane would wait for memory on every bar. */

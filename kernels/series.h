@@ -3,7 +3,8 @@
 GK_INLINE GK_REAL GK_TYPED(load)(gk_series series, int32_t bar, uint32_t value)
 {
     const char *at = gk_locate(series, bar, value);
-    return series.type == GK_NARROW ? (GK_REAL)GK_READ_ONLY((const float *)at) : (GK_REAL)GK_READ_ONLY((const double *)at);
+    return series.type == GK_NARROW ? (GK_REAL)GK_READ_ONLY((const float *)at)
+                                    : (GK_REAL)GK_READ_ONLY((const double *)at);
 }
 
 /* A lag that no lane asks for can still arise, in a lane that has left a loop: it must stay in bounds. */

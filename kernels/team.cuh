@@ -44,8 +44,8 @@ GK_OUTLINE double step(const gk_frame *frame, const gk_insn *insn, gk_place at, 
     return gk_step(frame, *insn, at, a, b, c, false);
 }
 
-/* A word's first four fields. As one number they stay in one pair of registers, and nothing waits for them until
- * the word's turn. */
+/* A word's first four fields. As one number they stay in one pair of registers, and nothing waits for them
+ * until the word's turn. */
 GK_METHOD uint64_t head_of(const gk_word *word)
 {
 #ifdef __CUDACC__
@@ -214,8 +214,9 @@ template <class T, int VECTORS> struct team {
             });
         else
             read_series(word.index, [&](gk_series series, int k) {
- gk_prefetch(series, bar, (uint32_t)acc[k]);
- return value_of(series, bar, (uint32_t)acc[k]); });
+                gk_prefetch(series, bar, (uint32_t)acc[k]);
+                return value_of(series, bar, (uint32_t)acc[k]);
+            });
     }
 
     GK_METHOD void column(const gk_word &word)
@@ -292,21 +293,21 @@ template <class T, int VECTORS> struct team {
         GK_EACH_VALUE acc[k] = 0;
         clear_hot();
 
-        uint32_t next = 0;
-        for (uint64_t ahead = head_of(words);;) {
+        const gk_word *next = words;
+        for (uint64_t ahead = head_of(next);;) {
+            const gk_word &word = *next++;
             const uint32_t handler = ahead & 0xffff, from = (uint32_t)ahead >> 16;
             const uint32_t b = ahead >> 32 & 0xffff, to = ahead >> 48;
-            ahead = head_of(words + ++next);
-            const gk_word &word = words[next - 1];
-            if (__builtin_expect(from != 0, false)) fetch(from);
-            // clang-format off
+            ahead = head_of(next);
+            if (from) fetch(from);
+                // clang-format off
 #define GK_EACH_PLACE(X, ...) X(0, __VA_ARGS__) X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__)
 #define GK_PURE_CASES(place, op) \
-    case GK_H_PURE(op, 0) + place: pure<op, place, false>(b); if (!to) continue; break; \
-    case GK_H_PURE(op, 1) + place: pure<op, place, true>(b); if (!to) continue; break;
+    case GK_H_PURE(op, 0) + place: pure<op, place, false>(b); break; \
+    case GK_H_PURE(op, 1) + place: pure<op, place, true>(b); break;
 #define GK_SELECT_CASE(yes, no) case GK_H_SELECT(no) + yes: select<yes, no>(b, word.c); break;
 #define GK_LOAD_PAST_CASE(place, none) case GK_H_LOAD_PAST + place: load_past<place>(word); break;
-#define GK_GO_TO(target) next = (target), ahead = head_of(words + next)
+#define GK_GO_TO(target) next = words + (target), ahead = head_of(next)
             static_assert(GK_PLACES == 6, "GK_EACH_PLACE lists them");
             switch (handler) {
 #define GK_PURE(id, name, inputs, cost, flags) GK_EACH_PLACE(GK_PURE_CASES, GK_OP_##id)
@@ -328,9 +329,7 @@ template <class T, int VECTORS> struct team {
             case GK_H_COLUMN: column(word); break;
             case GK_H_BAR: GK_EACH_VALUE acc[k] = (T)(bar + k * GK_WARP); break;
             case GK_H_SCALAR_COLUMN: scalar(b) = value_of(frame->series[word.index], bar, 0); break;
-            case GK_H_SCALAR_NARROW_COLUMN:
-                scalar(b) = gk_load_f32(frame->series[word.index], bar, 0);
-                break;
+            case GK_H_SCALAR_NARROW_COLUMN: scalar(b) = gk_load_f32(frame->series[word.index], bar, 0); break;
             case GK_H_SCALAR_BAR: scalar(b) = (T)bar; break;
             case GK_H_SCALAR_CONST: scalar(b) = (T)code.code[word.index].number; break;
             case GK_H_NARROW: GK_EACH_VALUE acc[k] = (float)acc[k]; break;

@@ -1,4 +1,4 @@
-/* `auto`: estimates each mode's wall time, and takes the least. The rates are those of an H100 and a recent
+/* `auto`: estimates each mode's wall time, and takes the least. The rates are those of a Hopper card and a
  * Xeon core. They need only be roughly right, since near a tie either choice is good. */
 #include "result.h"
 
@@ -14,15 +14,15 @@ static const struct {
     double window;    /* a bar of one, on the whole GPU or on one thread */
     double lane;      /* a cell, to the GPU and back */
 } rates[] = {
-    [GK_CPU] = {1.6e-10, 3e-9, 6e-9, 0},
-    [GK_INTERP] = {3e-13, 5e-8, 3e-11, 2e-9},
-    [GK_JIT] = {7e-14, 2.5e-9, 3e-11, 2e-9},
+    [GK_CPU] = {2.4e-10, 4e-9, 8e-9, 0},
+    [GK_INTERP] = {5e-13, 1e-7, 3e-11, 2e-9},
+    [GK_JIT] = {6e-14, 4e-9, 3e-11, 2e-9},
 };
 
-#define CUDA_START 0.45
+#define CUDA_START 0.22
 #define TRANSFER 1.2e-10 /* a byte */
-#define NVRTC_START 0.2
-#define NVRTC_ROUTINE 0.012
+#define NVRTC_START 0.22
+#define NVRTC_ROUTINE 0.01
 #define NVRTC_OPERATION 4e-4
 #define LINE_COST 24 /* taken for each line of a population, none of which is compiled yet */
 
@@ -38,6 +38,7 @@ static double stage_seconds(const gk_batch *batch, size_t index, gk_mode mode)
     if (stage->is_window) return lanes * bars * rates[mode].window * gk_ops[stage->sweep.op].width / threads;
     double cost = stage->graph ? step->cost : LINE_COST,
            each = rates[mode].operation * (step->narrow ? 0.6 : 1);
+    if (mode == GK_INTERP) each *= fmax(step->slots / 16.0, 1); /* its slots crowd out other warps */
     if (batch->group_by && index + 1 == plan->stages.count)
         cost /= 4; /* the choices among buffers fold away */
     if (!stage->graph)

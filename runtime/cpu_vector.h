@@ -23,7 +23,8 @@ GK_INLINE void NAMED(pure)(gk_insn insn, SLOT *d, const SLOT *a, const SLOT *b, 
 }
 
 /* d[i] = the series' value `start + i * step + at[i]`, with at[i] taken as 0 if there is no `at`. */
-GK_INLINE void NAMED(read)(gk_series series, int type, int64_t start, int64_t step, SLOT *d, const int32_t *at, size_t n)
+GK_INLINE void NAMED(read)(gk_series series, int type, int64_t start, int64_t step, SLOT *d,
+                           const int32_t *at, size_t n)
 {
     const float *floats = (const float *)series.values + start;
     const double *doubles = (const double *)series.values + start;
@@ -36,7 +37,8 @@ GK_INLINE void NAMED(read)(gk_series series, int type, int64_t start, int64_t st
 }
 
 /* Neighbouring lanes of a grid mostly have the same setting, or neighbouring ones. */
-GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const SLOT *settings, size_t n)
+GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const SLOT *settings,
+                             size_t n)
 {
     enum { LINE = 64, AHEAD = 2 /* bars: the processor does not follow rows so far apart */ };
     int32_t at[GK_CPU_WIDTH], first = (int32_t)settings[0], differ = 0, stray = 0;
@@ -46,8 +48,10 @@ GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d,
         differ |= at[i] - first;
         stray |= at[i] - first - (int32_t)i;
     }
-    const char *later = gk_locate(series, series.first + AHEAD, (uint32_t)first) + start * (int64_t)gk_type_size(series.type);
-    for (size_t byte = 0; byte < (stray ? 1 : n * gk_type_size(series.type)); byte += LINE) __builtin_prefetch(later + byte, 0, 2);
+    const char *later =
+        gk_locate(series, series.first + AHEAD, (uint32_t)first) + start * (int64_t)gk_type_size(series.type);
+    for (size_t byte = 0; byte < (stray ? 1 : n * gk_type_size(series.type)); byte += LINE)
+        __builtin_prefetch(later + byte, 0, 2);
     if (!differ)
         NAMED(read)(series, type, start + first, 0, d, NULL, n);
     else if (!stray)

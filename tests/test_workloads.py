@@ -1,6 +1,5 @@
 """The benchmark's programs, and sweeps of the examples, give the same bits in every mode."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = os.environ.get("GKRUN", ROOT / "build" / "gkrun")
 # Few enough lanes for `cpu` to take a second or two.
 SWEEPS = {
     "bench/workloads/add.gk": [],
