@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,10 @@ from measure import ROOT, WORKLOADS, Row, random_walk
 GKRUN = os.environ.get("GKRUN", str(ROOT / "build" / "gkrun"))
 FOLDER = tempfile.TemporaryDirectory()
 HERE = Path(FOLDER.name)
+# A child's peak memory starts at its parent's, so gkrun is started by a small process.
+LAUNCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 CPU_PATIENCE = 2e9  # lane-bars past which `cpu` has no chance, and is not tried
 
 
@@ -29,12 +34,15 @@ def gkrun(lanes: tuple[int, int], bars: int, mode: str, cold: bool = False) -> t
     command += ["-p", f"fast=2..{fast + 1}", "-p", f"slow={fast + 2}..{fast + slow + 1}"]
     command += ["--bars-per-year", "252", "--top", "100", "--by", "sharpe"]
     environment = {**os.environ, "GK_CACHE_DIR": str(cache)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, text=True) as process:
-        best = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed")
-    return json.loads(timings.read_text())["wall"], 1024.0 * usage.ru_maxrss, best
+    done = subprocess.run(
+        [sys.executable, "-c", LAUNCHER, *command],
+        stdout=subprocess.PIPE,
+        env=environment,
+        text=True,
+        check=True,
+    )
+    best, peak = done.stdout.rsplit(maxsplit=1)
+    return json.loads(timings.read_text())["wall"], 1024.0 * int(peak), best
 
 
 def auto() -> Iterator[Row]:
@@ -58,9 +66,13 @@ def auto() -> Iterator[Row]:
                 raise SystemExit(f"the modes disagree on {count} lanes x {bars} bars")
             best = min(named, key=lambda mode: named[mode][0])
             note = ", ".join(f"{mode} {run[0]:.3f} s" for mode, run in named.items())
+<<<<<<< Updated upstream
             yield Row(
                 f"{count:,} lanes x {bars:,} bars, {cache}", "auto", chosen[0], best, named[best][0], note
             )
+=======
+            yield Row(f"{count:,} x {bars:,} bars, {cache}", "auto", chosen[0], best, named[best][0], note)
+>>>>>>> Stashed changes
 
 
 def scaling() -> Iterator[Row]:

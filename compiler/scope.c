@@ -3,7 +3,6 @@
 #include "lower.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 gk_span gk_blame(const gk_lowering *lo, gk_span span)
 {
@@ -22,9 +21,13 @@ void gk_refuse(gk_lowering *lo, gk_span span, const char *format, ...)
 
 int gk_buffer_number(const char *name)
 {
-    if (strncmp(name, "buf", 3) != 0 || !name[3] || name[3 + strspn(name + 3, "0123456789")]) return -1;
-    if (name[3] == '0' && name[4]) return -1;
-    return strlen(name) > 8 ? GK_MAX_BUFFERS : (int)strtol(name + 3, NULL, 10);
+    if (strncmp(name, "buf", 3) != 0 || !name[3] || (name[3] == '0' && name[4])) return -1;
+    int number = 0;
+    for (const char *digit = name + 3; *digit; digit++) {
+        if (*digit < '0' || *digit > '9') return -1;
+        number = GK_MIN(10 * number + (*digit - '0'), GK_MAX_BUFFERS);
+    }
+    return number;
 }
 
 gk_variable *gk_hidden_variable(gk_lowering *lo, double initial)

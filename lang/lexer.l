@@ -1,6 +1,6 @@
 /* Text to tokens. All of the scanner's memory is the task's, so a failure needs no clean-up. */
 %option reentrant bison-bridge bison-locations prefix="gk_yy" extra-type="gk_parser *"
-%option noyywrap nounput noinput never-interactive noyyalloc noyyrealloc noyyfree nodefault 8bit
+%option noyywrap nounput noinput never-interactive noyyalloc noyyrealloc noyyfree nodefault 8bit full
 
 %{
 #include "parser.h"

@@ -7,44 +7,57 @@
 #include <string.h>
 
 enum {
-    BLOCK = 16,    /* neighbouring settings: a cache line of f64 */
-    MOST_KEYS = 3, /* spaces that the lanes are blocked by */
-    ROUND = 8192,  /* variants compiled between looks at the progress callback */
+    BLOCK_BITS = 4, /* 16 neighbouring settings: a cache line of f64 */
+    MOST_KEYS = 3,  /* spaces that the lanes are blocked by */
+    ROUND = 8192,   /* variants compiled between looks at the progress callback */
     LONGEST = 255
 };
+
+static bool agree(const gk_tile *tile, uint64_t axes, uint32_t a, uint32_t b)
+{
+    for (; axes; axes &= axes - 1) {
+        const double *values = tile->params + (size_t)__builtin_ctzll(axes) * tile->count;
+        if (gk_bits_f64(values[a]) != gk_bits_f64(values[b])) return false;
+    }
+    return true;
+}
 
 static gk_space project(const gk_tile *tile, uint64_t axes)
 {
     gk_task *task = tile->batch->run->task;
     GK_LIST(uint32_t) lanes = {0};
-    uint32_t *of_lane = GK_NEW(task, uint32_t, tile->count);
+    uint32_t *of_lane = GK_NEW(task, uint32_t, tile->count), setting = 0;
     gk_map seen = {0};
     double key[GK_MAX_PARAMS];
-    for (uint32_t lane = 0; lane < tile->count; lane++) {
+    for (uint32_t lane = 0; lane < tile->count; of_lane[lane++] = setting) {
+        /* In a grid, nearly every lane has the setting of the one before, or the next. */
+        if (lane && agree(tile, axes, lane, lane - 1)) continue;
+        if (++setting < lanes.count && agree(tile, axes, lane, lanes.at[setting])) continue;
         size_t length = 0;
         for (uint64_t rest = axes; rest; rest &= rest - 1)
             key[length++] = tile->params[(size_t)__builtin_ctzll(rest) * tile->count + lane];
         uint32_t number = gk_map_get(&seen, key, length * sizeof *key);
         if (!number) {
             GK_PUSH(task, lanes) = lane;
-            number = *gk_map_slot(task, &seen, gk_copy_in(task, &task->arena, key, length, sizeof *key),
-                                  length * sizeof *key) = (uint32_t)lanes.count;
+            number = (uint32_t)lanes.count;
+            const double *kept = gk_copy_in(task, &task->arena, key, length, sizeof *key);
+            *gk_map_slot(task, &seen, kept, length * sizeof *key) = number;
         }
-        of_lane[lane] = number - 1;
+        setting = number - 1;
     }
     return (gk_space){(uint32_t)lanes.count, of_lane, lanes.at};
 }
 
-/* A stable counting sort of `order`, or of 0..count-1 if that is NULL, by keys[item] / divisor. */
+/* A stable counting sort of `order`, or of 0..count-1 if that is NULL, by keys[item] >> shift. */
 static uint32_t *sorted(gk_task *task, const uint32_t *order, uint32_t count, const uint32_t *keys,
-                        uint32_t limit, uint32_t divisor)
+                        uint32_t limit, int shift)
 {
-    uint32_t *starts = GK_NEW(task, uint32_t, limit / divisor + 2), *result = GK_NEW(task, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) starts[keys[i] / divisor + 1]++;
-    for (uint32_t key = 0; key <= limit / divisor; key++) starts[key + 1] += starts[key];
+    uint32_t *starts = GK_NEW(task, uint32_t, (limit >> shift) + 2), *result = GK_NEW(task, uint32_t, count);
+    for (uint32_t i = 0; i < count; i++) starts[(keys[i] >> shift) + 1]++;
+    for (uint32_t key = 0; key <= limit >> shift; key++) starts[key + 1] += starts[key];
     for (uint32_t i = 0; i < count; i++) {
         uint32_t item = order ? order[i] : i;
-        result[starts[keys[item] / divisor]++] = item;
+        result[starts[keys[item] >> shift]++] = item;
     }
     return result;
 }
@@ -81,7 +94,7 @@ static uint32_t *merge_variants(gk_tile *tile, const gk_variant *variants, uint3
     uint32_t *shortness = GK_NEW(task, uint32_t, count), *merged = GK_NEW(task, uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
         shortness[i] = LONGEST - GK_MIN(variants[i].part[GK_STEP].count, LONGEST);
-    const uint32_t *order = sorted(task, NULL, count, shortness, LONGEST, 1);
+    const uint32_t *order = sorted(task, NULL, count, shortness, LONGEST, 0);
     gk_map seen = {0};
     tile->variants = GK_NEW(task, gk_variant, count);
     for (uint32_t i = 0; i < count; i++) {
@@ -137,11 +150,11 @@ void gk_arrange(gk_tile *tile)
     spaces[GK_ONE_SETTING].count = 1;
     for (size_t i = GK_ONE_SETTING + 1, keys = 0; i < plan->spaces.count; i++) {
         spaces[i] = project(tile, plan->spaces.at[i]);
-        if (batch->mode != GK_CPU && spaces[i].count > BLOCK && keys++ < MOST_KEYS)
-            order = sorted(task, order, tile->count, spaces[i].of_lane, spaces[i].count, BLOCK);
+        if (batch->mode != GK_CPU && spaces[i].count > 1 << BLOCK_BITS && keys++ < MOST_KEYS)
+            order = sorted(task, order, tile->count, spaces[i].of_lane, spaces[i].count, BLOCK_BITS);
     }
     const uint32_t *variant = find_variants(tile);
-    if (variant) order = sorted(task, order, tile->count, variant, (uint32_t)tile->variant_count, 1);
+    if (variant) order = sorted(task, order, tile->count, variant, (uint32_t)tile->variant_count, 0);
     spaces[GK_EVERY_LANE] = (gk_space){tile->count, NULL, order};
 
     tile->groups = GK_NEW(task, gk_strip, tile->variant_count);
