@@ -16,6 +16,7 @@ typedef struct {
     gk_engine *engine;
     const gk_plan *plan;
     int32_t stretch;
+    size_t segment; /* that the next bar is in */
     gk_series *series, *engine_series;
     int64_t *planes; /* how far apart each series' planes are */
     placed_stage *stages;
@@ -143,20 +144,35 @@ static void place(running *r)
     gk_charge(r->run, GK_SECONDS_COMPILE, &r->since);
 }
 
-static void run_part(running *r, int part, int32_t begin, int32_t end)
+static void run_stage(running *r, size_t index, int part, int32_t begin, int32_t end)
 {
-    for (size_t i = 0; i < r->plan->stages.count; i++) {
-        const gk_stage *stage = &r->plan->stages.at[i];
-        const gk_work *work = &r->stages[i].work[part];
-        gk_frame frame = r->stages[i].frame;
-        frame.begin = begin;
-        frame.end = end;
-        if (work->count) r->engine->call.launch(r->engine, work, frame);
-        if (part != GK_STEP || !stage->is_window) continue;
-        gk_sweep sweep = stage->sweep;
-        sweep.lanes = (uint32_t)work->lanes;
-        sweep.plane = r->planes[sweep.output];
-        r->engine->call.sweep(r->engine, &sweep, frame);
+    const gk_stage *stage = &r->plan->stages.at[index];
+    const gk_work *work = &r->stages[index].work[part];
+    gk_frame frame = r->stages[index].frame;
+    frame.begin = begin;
+    frame.end = end;
+    if (work->count) r->engine->call.launch(r->engine, work, frame);
+    if (part != GK_STEP || !stage->is_window) return;
+    gk_sweep sweep = stage->sweep;
+    sweep.lanes = (uint32_t)work->lanes;
+    sweep.plane = r->planes[sweep.output];
+    r->engine->call.sweep(r->engine, &sweep, frame);
+}
+
+/* Only the last stage has results, so only it stops where a segment ends. A shared window would pay its whole
+ * length for each stop. */
+static void run_stretch(running *r, int32_t begin, int32_t end)
+{
+    const gk_batch *batch = r->tile->batch;
+    size_t last = r->plan->stages.count - 1;
+    for (size_t i = 0; i < last; i++) run_stage(r, i, GK_STEP, begin, end);
+    while (begin < end) {
+        int32_t stop = batch->outputs->segments ? gk_segment_start(batch, r->segment + 1) : batch->bars;
+        run_stage(r, last, GK_STEP, begin, GK_MIN(stop, end));
+        if (stop > end) return;
+        run_stage(r, last, GK_FINISH, 0, 1);
+        if (stop < batch->bars) gk_keep_totals(batch, r->stages[last].frame, r->segment++);
+        begin = stop;
     }
 }
 
@@ -190,16 +206,11 @@ void gk_run_tile(gk_tile *tile)
                  .stretch = gk_tile_bars(tile),
                  .since = gk_now()};
     place(&r);
-    run_part(&r, GK_SETUP, 0, 1);
-    gk_frame last = r.stages[batch->plan.stages.count - 1].frame;
-    size_t segment = 0;
+    for (size_t i = 0; i < batch->plan.stages.count; i++) run_stage(&r, i, GK_SETUP, 0, 1);
     for (int32_t begin = 0, end; begin < batch->bars; begin = end) {
-        int32_t stop = batch->outputs->segments ? gk_segment_start(batch, segment + 1) : batch->bars;
-        end = stop - begin < r.stretch ? stop : begin + r.stretch;
+        end = batch->bars - begin < r.stretch ? batch->bars : begin + r.stretch;
         advance_series(&r, begin);
-        run_part(&r, GK_STEP, begin, end);
-        if (end == stop) run_part(&r, GK_FINISH, 0, 1);
-        if (end == stop && end < batch->bars) gk_keep_totals(batch, last, segment++);
+        run_stretch(&r, begin, end);
         engine->call.wait(engine);
         gk_charge(run, GK_SECONDS_KERNEL, &r.since);
         run->lane_bars_done += (double)tile->count * (end - begin);
@@ -208,7 +219,7 @@ void gk_run_tile(gk_tile *tile)
         gk_report_progress(run->task, run->ctx, fmin(run->lane_bars_done / run->lane_bars, 1));
         r.since = gk_now();
     }
-    if (!run->quiet) gk_keep_results(tile, last);
+    if (!run->quiet) gk_keep_results(tile, r.stages[batch->plan.stages.count - 1].frame);
     gk_charge(run, GK_SECONDS_DOWNLOAD, &r.since);
     engine->call.release(engine);
 }
