@@ -66,13 +66,9 @@ def auto() -> Iterator[Row]:
                 raise SystemExit(f"the modes disagree on {count} lanes x {bars} bars")
             best = min(named, key=lambda mode: named[mode][0])
             note = ", ".join(f"{mode} {run[0]:.3f} s" for mode, run in named.items())
-<<<<<<< Updated upstream
             yield Row(
                 f"{count:,} lanes x {bars:,} bars, {cache}", "auto", chosen[0], best, named[best][0], note
             )
-=======
-            yield Row(f"{count:,} x {bars:,} bars, {cache}", "auto", chosen[0], best, named[best][0], note)
->>>>>>> Stashed changes
 
 
 def scaling() -> Iterator[Row]:

@@ -142,6 +142,16 @@ GK_INLINE void NAMED(run)(const gk_routine *routine, const gk_frame *frame, uint
             next = routine->code + insn.index + 1;
             continue;
         case GK_OP_BAR: EACH d[i] = (SLOT)(at.bar + across * (int32_t)i); continue;
+        case GK_OP_CELL:
+        case GK_OP_SAVE: {
+            double *cell = gk_row(frame->cells, frame, insn.index, at.lane);
+            if (across) break;
+            if (insn.op == GK_OP_CELL)
+                EACH d[i] = (SLOT)cell[i];
+            else if (at.bar == frame->end - 1)
+                EACH cell[i] = a[i];
+            continue;
+        }
         case GK_OP_COLUMN:
         case GK_OP_LOAD:
         case GK_OP_STORE:

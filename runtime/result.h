@@ -8,7 +8,7 @@
 typedef struct {
     size_t first_row, rows, first_bar, bars;
     gk_column *outs; /* each [row][bar], or [bar][row] in the caller's memory */
-} gk_segment;
+} gk_series_block;
 
 typedef struct {
     size_t row, order;
@@ -22,7 +22,7 @@ struct gk_result {
     double figures[GK_FIGURES];
     gk_mode mode;
     const char *device;
-    gk_segment *segments;
+    gk_series_block *segments;
     size_t segment_count;
     bool callers_series;
 

@@ -7,7 +7,7 @@
 
 enum { CLOSED, SIDE, UNITS, ENTRY_BAR, ENTRY_PRICE, EXIT_PRICE, FEES, PROFIT, REASON }; /* a trade's fields */
 
-static void *memory_for(gk_runner *run, const gk_segment *segment, const char *name, gk_dtype dtype)
+static void *memory_for(gk_runner *run, const gk_series_block *segment, const char *name, gk_dtype dtype)
 {
     const gk_job *job = run->job;
     if (!job->on_series)
@@ -27,10 +27,10 @@ void gk_start_series(gk_batch *batch)
     gk_result *r = run->result;
     const gk_names *names = &batch->outputs->outs;
     if (!names->count) return;
-    gk_segment *segment = &r->segments[r->segment_count++];
-    *segment = (gk_segment){batch->first_row, batch->count, (size_t)batch->first_bar,
-                            (size_t)(batch->bars - batch->first_bar),
-                            gk_result_alloc(run, (double)names->count, sizeof(gk_column), NULL)};
+    gk_series_block *segment = &r->segments[r->segment_count++];
+    *segment = (gk_series_block){batch->first_row, batch->count, (size_t)batch->first_bar,
+                                 (size_t)(batch->bars - batch->first_bar),
+                                 gk_result_alloc(run, (double)names->count, sizeof(gk_column), NULL)};
     for (size_t i = 0; i < names->count; i++) {
         gk_dtype dtype = batch->plan.series.at[batch->plan.columns + i].type == GK_NARROW ? GK_F32 : GK_F64;
         segment->outs[i] =
@@ -49,7 +49,7 @@ static void *fetch(gk_engine *engine, gk_series series, int32_t begin, int32_t e
     return to;
 }
 
-static void keep_out(const gk_tile *tile, const gk_segment *segment, size_t out, gk_series series,
+static void keep_out(const gk_tile *tile, const gk_series_block *segment, size_t out, gk_series series,
                      int32_t begin, int32_t end)
 {
     enum { BLOCK = 64 /* bars that are turned at a time, so that their rows stay in the cache */ };
@@ -71,7 +71,7 @@ static void keep_out(const gk_tile *tile, const gk_segment *segment, size_t out,
 }
 
 /* Into the caller's memory, with a copy for each run of lanes that are neighbours in the grid too. */
-static void hand_over_out(const gk_tile *tile, const gk_segment *segment, size_t out, gk_series series,
+static void hand_over_out(const gk_tile *tile, const gk_series_block *segment, size_t out, gk_series series,
                           int32_t begin, int32_t end)
 {
     gk_engine *engine = &tile->batch->run->engine;
@@ -196,7 +196,7 @@ gk_column gk_result_series(const gk_result *result, size_t row, size_t index, si
         size_t middle = (low + high) / 2;
         *(result->segments[middle].first_row <= row ? &low : &high) = middle;
     }
-    const gk_segment *segment = &result->segments[low];
+    const gk_series_block *segment = &result->segments[low];
     gk_column column = segment->outs[index];
     *first = segment->first_bar;
     *bars = segment->bars;

@@ -66,7 +66,7 @@ def test_compute_sanitizer_is_clean(gkrun, gpu, near_one, tmp_path, mode, tool):
     short.write_text("".join(near_one.read_text().splitlines(keepends=True)[:302]))
     for program in list(SWEEPS)[:5]:
         command = [
-            BINARY,
+            gkrun.path,
             ROOT / program,
             short,
             *SWEEPS[program],
