@@ -66,9 +66,8 @@ def auto() -> Iterator[Row]:
                 raise SystemExit(f"the modes disagree on {count} lanes x {bars} bars")
             best = min(named, key=lambda mode: named[mode][0])
             note = ", ".join(f"{mode} {run[0]:.3f} s" for mode, run in named.items())
-            yield Row(
-                f"{count:,} lanes x {bars:,} bars, {cache}", "auto", chosen[0], best, named[best][0], note
-            )
+            size = f"{count:,} lane{'s' * (count > 1)} x {bars:,} bars"
+            yield Row(f"{size}, {cache}", "auto", chosen[0], best, named[best][0], note)
 
 
 def scaling() -> Iterator[Row]:

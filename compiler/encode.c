@@ -116,7 +116,7 @@ static void encode_value(encoding *e, gk_action action, uint32_t position, gk_in
 static void encode_actions(encoding *e)
 {
     gk_task *task = e->graph->task;
-    uint32_t *start = GK_NEW(task, uint32_t, e->count), exits[UINT8_MAX + 1], loops = 0;
+    uint32_t *start = GK_NEW(task, uint32_t, e->count), exits[UINT8_MAX + 1] = {0}, loops = 0;
     gk_value *dying = GK_NEW(task, gk_value, e->count),
              *next_dying = GK_NEW(task, gk_value, e->graph->nodes.count);
     for (uint32_t i = 0; i < e->count; i++) {

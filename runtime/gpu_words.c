@@ -45,7 +45,7 @@ static bool needs_step(const translation *t, gk_insn insn)
     if (!gk_is_pure(insn.op) || info->cost > GK_QUICK) return gk_is_pure(insn.op);
     if (t->shape.narrow || insn.type == GK_WIDE || insn.op == GK_OP_COPY) return false;
     const uint16_t operands[] = {insn.a, insn.b, insn.c};
-    for (int k = 0; k < info->inputs; k++)
+    for (int k = 0; k < GK_MIN(info->inputs, 3); k++)
         if (!t->slots[operands[k]].narrow) return true;
     return false;
 }

@@ -52,12 +52,16 @@ static void upload_cell(running *r, size_t stage, uint32_t cell)
     const gk_tile *tile = r->tile;
     const gk_plan *plan = r->plan;
     const gk_space *own = &tile->spaces[plan->stages.at[stage].space];
-    const gk_space *other = cell < plan->params ? NULL : &tile->spaces[cell - gk_setting_cell(plan, 0)];
-    const double *values = other ? NULL : tile->params + (size_t)cell * tile->count;
-    if (other || own->lane) {
+    const bool is_param = cell < plan->params;
+    const gk_space *other = &tile->spaces[is_param ? GK_EVERY_LANE : cell - gk_setting_cell(plan, 0)];
+    const double *values = tile->params + (is_param ? (size_t)cell * tile->count : 0);
+    if (!is_param || own->lane) {
         for (uint32_t i = 0; i < own->count; i++) {
             uint32_t lane = gk_grid_lane(own, i);
-            r->row[i] = !other ? values[lane] : other == own ? i : other->of_lane ? other->of_lane[lane] : 0;
+            r->row[i] = is_param         ? values[lane]
+                        : other == own   ? i
+                        : other->of_lane ? other->of_lane[lane]
+                                         : 0;
         }
         values = r->row;
     }

@@ -191,7 +191,7 @@ def test_a_mistake_in_a_program_is_underlined():
         (CROSS, {"params": {"fast": 50}}, gk.InputError, "no lane meets"),
         (CROSS, {"lanes": {"fast": ["a"]}}, gk.InputError, "'fast' holds 'a' in row 0"),
         (CROSS, {"engine": "dask"}, gk.UsageError, "local ray"),
-        (CROSS, {"mode": "jit", "device": 4000}, gk.Error, "GPU|CUDA"),
+        (CROSS, {"mode": "jit", "device": 4000}, gk.Error, "GPU|CUDA|NVIDIA driver"),
         ("absent.gk", {}, gk.InputError, "absent.gk: error: No such file"),
         (["result x = 1", "y = 1\nresult x = y"], {}, gk.InputError, ":2: error: .* one line"),
         (prices(), {}, gk.UsageError, "a program is .* got DataFrame"),
