@@ -84,7 +84,7 @@ static gk_value column(gk_lowering *lo, const char *name, gk_span span)
 
 gk_value gk_read_name(gk_lowering *lo, const char *name, gk_span span)
 {
-    static const char *const account[] = {"position", "entry_price", "equity", "bars_held"};
+    static const char *const account[] = {GK_ACCOUNT_VALUES};
     static const char *const settings[] = {GK_SETTINGS};
     gk_variable *variable = gk_lookup(lo, name);
     if (!variable && index_in(account, GK_COUNT(account), name) >= 0)

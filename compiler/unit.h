@@ -31,6 +31,9 @@ typedef struct {
     gk_values values;
 } gk_param;
 
+/* The account's names that a strategy can read. */
+#define GK_ACCOUNT_VALUES "position", "entry_price", "equity", "bars_held"
+
 #define GK_CALENDAR "year", "month", "day", "weekday", "hour", "minute"
 enum { GK_CALENDAR_FIELDS = 6 };
 

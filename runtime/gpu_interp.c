@@ -78,14 +78,15 @@ void gk_prepare_interp(gk_engine *engine, gk_card card, gk_work *work)
         memcpy(code + code_starts[i], work->routines[i].code, work->routines[i].count * sizeof *code);
     w->code.code = gk_upload(engine, code, code_starts[work->count], sizeof *code);
 
-    bool few = work->lanes<FEW_LANES * work->count, many_routines = work->count> 4 * card.processors;
+    bool few = work->lanes < FEW_LANES * work->count;
+    bool population = few && work->count > 4 * card.processors;
     w->layout.across_bars = work->parallel && !work->once && few;
     const uint32_t *starts = NULL;
     w->code.kind = GK_TEAM_LARGE;
-    if (!(few && many_routines) &&
+    if (!population &&
         (w->layout.across_bars || fills(card, work, team_width(GK_TEAM_LARGE, w->code.narrow))))
         starts = try_team(engine, work, w, code_starts, card.shared_bytes / WARPS_WANTED);
-    if (!(few && many_routines) && !starts) {
+    if (!population && !starts) {
         w->code.kind = GK_TEAM_SMALL;
         starts = try_team(engine, work, w, code_starts, card.shared_bytes);
     }

@@ -13,7 +13,7 @@ static _Noreturn void refuse_column(gk_task *task, const gk_table *table, const 
                                     const gk_input *input)
 {
     static const char *const built_in[] = {"bar", "nan", GK_CALENDAR};
-    static const char *const of_account[] = {"position", "entry_price", "equity", "bars_held"};
+    static const char *const of_account[] = {GK_ACCOUNT_VALUES};
     const char *name = input->kind == GK_OR_CLOSE ? "close" : input->name;
     const char *advice = table->headerless ? "; name its columns with --columns" : "";
     if (input->kind == GK_FROM_TIME)
@@ -135,8 +135,7 @@ static void warn_of_bad_prices(const gk_batch *batch)
     for (size_t row = (size_t)batch->bars; row--;) {
         bool bad = false;
         for (const gk_column *c = columns; c < columns + GK_COUNT(prices); c++)
-            bad |= c->name && (c->dtype == GK_F32 ? ((const float *)c->values)[row]
-                                                  : ((const double *)c->values)[row]) <= 0;
+            bad |= c->name && gk_column_at(*c, row) <= 0;
         count += bad;
         if (bad) first = row;
     }

@@ -147,10 +147,7 @@ void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_val
 static gk_values column_values(gk_task *task, gk_column column, size_t rows)
 {
     double *list = GK_NEW(task, double, rows);
-    for (size_t row = 0; row < rows; row++)
-        list[row] = column.dtype == GK_F32   ? ((const float *)column.values)[row]
-                    : column.dtype == GK_F64 ? ((const double *)column.values)[row]
-                                             : (double)((const int64_t *)column.values)[row];
+    for (size_t row = 0; row < rows; row++) list[row] = gk_column_at(column, row);
     return (gk_values){.count = rows, .list = list};
 }
 
