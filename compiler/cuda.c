@@ -105,8 +105,8 @@ static void open_series(printer *p)
             continue;
         const gk_shape *shape = &plan->series.at[index];
         const char *series = gk_format(p->task, "frame->series[%u]", index);
-        LINE(p, "const gk_series s%u = {%s.values, %s, %s, %s};", index, series,
-             index < plan->columns && !plan->streamed ? "0" : gk_format(p->task, "%s.first", series),
+        LINE(p, "const gk_series s%u = {%s.values, %s, %s.end, %s, %s};", index, series,
+             index < plan->columns && !plan->streamed ? "0" : gk_format(p->task, "%s.first", series), series,
              plan->spaces.at[shape->space] ? gk_format(p->task, "%s.pitch", series) : "1",
              shape->type == GK_NARROW ? "GK_NARROW" : "GK_WIDE");
         opened[index] = true;

@@ -13,6 +13,9 @@ static gk_variable *target_variable(gk_lowering *lo, const gk_ast *target)
         gk_refuse(lo, target->span,
                   target->kind == GK_AST_INDEX ? "history cannot be assigned; only a name or buf[i] can"
                                                : "only a name or buf[i] can be assigned");
+    if (strchr(target->text, '.'))
+        gk_refuse(lo, target->span, "'%s' is a column of a second symbol, and cannot be assigned",
+                  target->text);
     gk_variable *variable = gk_lookup(lo, target->text);
     if (variable->kind == GK_PARAM || variable->kind == GK_COUNTER)
         gk_refuse(lo, target->span, "'%s' is %s, and cannot be assigned", target->text,

@@ -31,6 +31,20 @@ typedef struct {
     gk_values values;
 } gk_param;
 
+/* Table i is TABLE i. It has no values if the job has to give them. */
+typedef struct {
+    const char *name;
+    gk_span span;
+    gk_values values;
+} gk_declared_table;
+
+/* `size` is the root that checks how many there are. */
+typedef struct {
+    const char *name;
+    gk_span span;
+    uint32_t size;
+} gk_declared_bins;
+
 /* The account's names that a strategy can read. */
 #define GK_ACCOUNT_VALUES "position", "entry_price", "equity", "bars_held"
 
@@ -54,7 +68,7 @@ typedef struct {
 /* The numbers of a job that the account reads, by these names. */
 #define GK_SETTINGS                                                                                          \
     "_cash", "_fee", "_slippage", "_whole_units", "_fill_close", "_max_leverage", "_first_bar",              \
-        "_bars_per_year"
+        "_bars_per_year", "_point_value", "_fee_per_unit", "_fee_per_order", "_slippage_points"
 enum {
     GK_SET_CASH,
     GK_SET_FEE,
@@ -64,6 +78,10 @@ enum {
     GK_SET_MAX_LEVERAGE,
     GK_SET_FIRST_BAR,
     GK_SET_BARS_PER_YEAR,
+    GK_SET_POINT_VALUE,
+    GK_SET_FEE_PER_UNIT,
+    GK_SET_FEE_PER_ORDER,
+    GK_SET_SLIPPAGE_POINTS,
     GK_SETTING_COUNT
 };
 
@@ -104,6 +122,8 @@ typedef struct {
     bool f32, strategy;
     uint64_t index_params; /* a bit for each parameter that picks a buffer */
     GK_LIST(gk_param) params;
+    GK_LIST(gk_declared_table) tables;
+    GK_LIST(gk_declared_bins) bins;
     GK_LIST(gk_input) inputs;
     GK_LIST(gk_root) roots;
     GK_LIST(gk_origin) origins;

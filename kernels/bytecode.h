@@ -45,12 +45,14 @@ typedef struct {
     };
 } gk_insn;
 
+enum { GK_MOST_AHEAD = 4000 }; /* bars that a load can look forward */
+
 enum { GK_NO_SLOT = 0xffff, GK_MAX_SLOTS = GK_NO_SLOT };
 
-/* Rows of `pitch` values, starting with bar `first`. */
+/* Rows of `pitch` values, for bars first..end-1. */
 typedef struct {
     void *values;
-    int32_t first;
+    int32_t first, end;
     uint32_t pitch, type;
 } gk_series;
 
@@ -58,6 +60,14 @@ typedef struct {
 typedef struct {
     uint32_t first, count, routine;
 } gk_strip;
+
+/* What the lanes tell the host. Both start with every bit set. */
+typedef struct {
+    uint64_t fault; /* the least of: a bar << 32 | a FAIL's index; GK_OVERFLOW | a bin among all the lanes' */
+    uint64_t only_whole; /* 0 once a bin has been given a fraction */
+} gk_report;
+
+#define GK_OVERFLOW ((uint64_t)1 << 63)
 
 /* One launch. Its units of work are the strips, each cut into chunks of bars: unit u is strip
  * u % strip_count and chunk u / strip_count. Routines that carry state get one chunk. */
@@ -67,7 +77,12 @@ typedef struct {
     const gk_strip *strips;
     uint32_t pitch, strip_count, units;
     int32_t begin, end, chunk;
-    uint32_t across_bars; /* a strip is one lane, and neighbouring threads take neighbouring bars */
+    uint32_t across_bars;       /* a strip is one lane, and neighbouring threads take neighbouring bars */
+    const double *wide_entries; /* of all the tables, end to end */
+    const float *narrow_entries;
+    uint64_t *wholes, *fractions; /* of the bins, both [lane][bin_pitch]; see bins.h */
+    uint64_t bin_pitch;
+    gk_report *report;
 } gk_frame;
 
 /* A window over whole series, computed for every lane of a frame. Operands are named by cells. */

@@ -47,6 +47,11 @@ GK_INLINE char *gk_locate(gk_series series, int32_t bar, uint32_t value)
            (int64_t)(bar - series.first) * ((int32_t)series.pitch * size);
 }
 
+GK_INLINE bool gk_has_bar(gk_series series, int32_t bar)
+{
+    return (uint32_t)bar - (uint32_t)series.first < (uint32_t)(series.end - series.first);
+}
+
 /* Each row of a shared series is in other cache lines, and a lane would wait for memory on every bar. */
 GK_INLINE void gk_prefetch(gk_series series, int32_t bar, uint32_t value)
 {
@@ -57,6 +62,8 @@ GK_INLINE void gk_prefetch(gk_series series, int32_t bar, uint32_t value)
     __builtin_prefetch(gk_locate(series, bar + AHEAD, value));
 #endif
 }
+
+#include "bins.h"
 
 #define GK_REAL float
 #define GK_TYPED(name) gk_##name##_f32

@@ -1,4 +1,4 @@
-/* Reads and writes of series and rings. ops.h includes this once for each precision. */
+/* Reads and writes of series, tables and rings. ops.h includes this once for each precision. */
 
 GK_INLINE GK_REAL GK_TYPED(load)(gk_series series, int32_t bar, uint32_t value)
 {
@@ -10,19 +10,28 @@ GK_INLINE GK_REAL GK_TYPED(load)(gk_series series, int32_t bar, uint32_t value)
 /* A lag that no lane asks for can still arise, in a lane that has left a loop: it must stay in bounds. */
 GK_INLINE int32_t GK_TYPED(lag)(GK_REAL bars)
 {
-    return bars >= 0 && bars < (GK_REAL)(1 << 30) ? (int32_t)bars : 0;
+    return bars >= -GK_MOST_AHEAD && bars < (GK_REAL)(1 << 30) ? (int32_t)bars : 0;
 }
 
-/* NaN before the first bar. */
+/* NaN before the first bar, and after the last. */
 GK_INLINE GK_REAL GK_TYPED(load_past)(gk_series series, int32_t bar, uint32_t value)
 {
-    return bar < series.first ? (GK_REAL)GK_NAN : GK_TYPED(load)(series, bar, value);
+    return gk_has_bar(series, bar) ? GK_TYPED(load)(series, bar, value) : (GK_REAL)GK_NAN;
 }
 
 /* The series has this precision. */
 GK_INLINE GK_REAL *GK_TYPED(address)(gk_series series, gk_place at)
 {
     return (GK_REAL *)series.values + ((int64_t)at.bar - series.first) * series.pitch + at.lane;
+}
+
+/* NaN unless i is a whole number below `length`. */
+GK_INLINE GK_REAL GK_TYPED(entry)(const gk_frame *frame, uint32_t first, GK_REAL i, GK_REAL length)
+{
+    if (!(i >= 0 && i < length && i == GK_TYPED(floor)(i))) return GK_NAN;
+    return sizeof(GK_REAL) == sizeof(float)
+               ? (GK_REAL)GK_READ_ONLY(frame->narrow_entries + first + (uint32_t)i)
+               : (GK_REAL)GK_READ_ONLY(frame->wide_entries + first + (uint32_t)i);
 }
 
 /* Lane memory starts as NaN, which a ring gives for the bars before the first. */

@@ -26,12 +26,21 @@ GK_INLINE double gk_step(const gk_frame *frame, gk_insn insn, gk_place at, doubl
         return GK_BY_TYPE(type, load_past, frame->series[insn.index],
                           at.bar - (insn.b == GK_NO_SLOT ? 0 : gk_lag_f64(b)), (uint32_t)a);
     case GK_OP_STORE:
+        if (insn.b != GK_NO_SLOT) at.lane = (uint32_t)b;
         if (type == GK_NARROW) return *gk_address_f32(frame->series[insn.index], at) = (float)a;
         return *gk_address_f64(frame->series[insn.index], at) = a;
-    case GK_OP_KEEP: return GK_BY_TYPE(type, keep, frame, at, insn.index, insn.shift, a);
-    case GK_OP_RECALL: return gk_recall_f64(frame, at, insn.index, insn.shift, gk_lag_f64(b));
+    case GK_OP_KEEP:
+        if (insn.b != GK_NO_SLOT) at.bar = (int32_t)b;
+        return GK_BY_TYPE(type, keep, frame, at, insn.index, insn.shift, a);
+    case GK_OP_RECALL:
+        if (insn.c != GK_NO_SLOT) at.bar = (int32_t)c;
+        return gk_recall_f64(frame, at, insn.index, insn.shift, gk_lag_f64(b));
+    case GK_OP_ENTRY: return GK_BY_TYPE(type, entry, frame, insn.index, a, b);
+    case GK_OP_TALLY: gk_tally(frame, at.lane, insn.index, a, b, c); return a;
+    case GK_OP_FAIL: gk_fail_if(frame, at.bar, insn.index, gk_holds_f64(a)); return a;
 #define GK_WINDOW(id, name, inputs, width) case GK_OP_##id:
 #include "ops.def"
+        if (insn.shift && !gk_enter_when(frame, &at, insn.index++, (int32_t)c)) return GK_NAN;
         return GK_BY_TYPE(type, slide, insn.op, frame, at, insn.index, a, b, (int32_t)c);
     default: return GK_BY_TYPE(type, apply, insn.op, a, b, c);
     }

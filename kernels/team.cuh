@@ -184,9 +184,10 @@ template <class T, int VECTORS> struct team {
         gk_series series = frame->series[index];
         if (series.type == GK_NARROW)
             GK_EACH_VALUE acc[k] =
-                (T)where(gk_series{series.values, series.first, series.pitch, GK_NARROW}, k);
+                (T)where(gk_series{series.values, series.first, series.end, series.pitch, GK_NARROW}, k);
         else
-            GK_EACH_VALUE acc[k] = (T)where(gk_series{series.values, series.first, series.pitch, GK_WIDE}, k);
+            GK_EACH_VALUE acc[k] =
+                (T)where(gk_series{series.values, series.first, series.end, series.pitch, GK_WIDE}, k);
     }
 
     static GK_METHOD T value_of(gk_series series, int32_t bar, uint32_t setting)
@@ -202,7 +203,7 @@ template <class T, int VECTORS> struct team {
         read_series(word.index, [&](gk_series series, int k) {
             int32_t then =
                 place(k).bar - (sizeof(T) == sizeof(float) ? gk_lag_f32((float)lag[k]) : gk_lag_f64(lag[k]));
-            return then < series.first ? (T)GK_NAN : value_of(series, then, (uint32_t)acc[k]);
+            return gk_has_bar(series, then) ? value_of(series, then, (uint32_t)acc[k]) : (T)GK_NAN;
         });
     }
 

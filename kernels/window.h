@@ -26,6 +26,16 @@ GK_INLINE int gk_window_width(int op)
     }
     return 0;
 }
+
+/* In a `when`, n is 0 on the bars that are left out, and a row before the header counts the others. */
+GK_INLINE bool gk_enter_when(const gk_frame *frame, gk_place *at, uint32_t row, int32_t n)
+{
+    if (!n) return false;
+    double *count = gk_row(frame->memory, frame, row, at->lane);
+    at->bar = *count > 0 ? (int32_t)*count : 0;
+    *count = at->bar + 1;
+    return true;
+}
 #endif
 
 /* What a run of values comes to; or two inputs of one bar. */
@@ -126,6 +136,13 @@ GK_INLINE GK_REAL GK_TYPED(slide)(int op, const gk_frame *frame, gk_place at, ui
     GK_TYPED(set_rows)(head_rows, pitch, width, head);
     GK_TYPED(set_rows)(ring + (uint64_t)offset * step, pitch, width, in);
     return GK_TYPED(finish)(op, GK_TYPED(join)(op, tail, head), anchor, offset, n);
+}
+
+/* The same in a `when`. */
+GK_INLINE GK_REAL GK_TYPED(slide_when)(int op, const gk_frame *frame, gk_place at, uint32_t row, GK_REAL x,
+                                       GK_REAL y, int32_t n)
+{
+    return gk_enter_when(frame, &at, row, n) ? GK_TYPED(slide)(op, frame, at, row + 1, x, y, n) : GK_NAN;
 }
 
 /* Bars begin..end-1 of one lane of a sweep: tails on the way down, heads on the way up. Lanes of different

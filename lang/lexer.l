@@ -29,6 +29,7 @@ static bool continues(const gk_parser *p)
 
 blank    [ \t\f\v]|\xc2\xa0
 comment  #[^\r\n]*
+name     [A-Za-z_][A-Za-z0-9_]*
 digits   [0-9]+
 exponent [eE][-+]?{digits}
 number   ({digits}(\.{digits}?)?|\.{digits}){exponent}?
@@ -56,7 +57,7 @@ or        return T_OR;
 not       return T_NOT;
 when|table|bins REFUSE("'%s' is a reserved word", yytext);
 
-[A-Za-z_][A-Za-z0-9_]* {
+{name}(\.[A-Za-z0-9_]+)? { /* spy.close is a column of the second symbol spy */
     if (yyleng > GK_MAX_NAME) REFUSE("a name is at most %d characters long", GK_MAX_NAME);
     TEXT(T_NAME);
 }
@@ -87,7 +88,7 @@ when|table|bins REFUSE("'%s' is a reserved word", yytext);
 "!"|"~"                 REFUSE("write 'not' for '%s'", yytext);
 "^"                     REFUSE("write '**' for a power");
 ":="                    REFUSE("write '=' to assign");
-"."                     REFUSE("unexpected '.'; names have no parts, so write sma for ta.sma");
+"."                     REFUSE("unexpected '.'; only a second symbol's column has one, as in spy.close");
 ["']                    REFUSE("gk has no text, only numbers; a column is named bare, as in adj_close");
 \xff\xfe|\xfe\xff       REFUSE("this file is UTF-16; save it as UTF-8");
 \xe2\x88\x92|\xe2\x80[\x90-\x95] REFUSE("'%s' is a typographic dash; write '-'", yytext);

@@ -27,6 +27,13 @@ int gk_yylex(GK_YYSTYPE *value, gk_span *span, void *scanner);
 #define gk_yyerror(span, scanner, p, message) \
     gk_fail_at((p)->task, (p)->source, *(span), "nested more than %d levels deep; give parts of it names", GK_MAX_DEPTH)
 
+static void need_plain(gk_parser *p, const gk_ast *name)
+{
+    const char *dot = strchr(name->text, '.');
+    if (dot)
+        gk_fail_at(p->task, p->source, name->span, "only a second symbol's column has a '.' in its name; write %s for %s", dot + 1, name->text);
+}
+
 #define NODE(span, kind, text, a, b, c) gk_ast_new(p, span, GK_AST_##kind, text, a, b, c)
 #define OPERATOR(span, text, a, b) NODE(span, OPERATOR, text, a, b, NULL)
 #define APPEND(span, list, item) gk_ast_append(p, span, list, item)
@@ -44,7 +51,7 @@ int gk_yylex(GK_YYSTYPE *value, gk_span *span, void *scanner);
 %token AND "'and'" OR "'or'" NOT "'not'" POWER "'**'" DOTS "'..'"
 %token <text> NAME "a name" UPDATE "an assignment" COMPARE "a comparison"
 %token <number> NUMBER "a number"
-%type <node> statements statement choice block values range name expr exprs arguments argument_list argument
+%type <node> statements statement choice block values range name plain expr exprs arguments argument_list argument
 %type <node> formals formal_list formal
 
 %right '?' ':'
@@ -74,11 +81,11 @@ statement
     | choice
     | exprs '=' expr                { $$ = NODE(@$, ASSIGN, NULL, $1, $3, NULL); }
     | expr UPDATE expr              { $$ = NODE(@$, ASSIGN, $2, APPEND(@1, NULL, $1), $3, NULL); }
-    | VAR name '=' expr             { $$ = NODE(@$, VAR, NULL, $2, $4, NULL); }
-    | PARAM name '=' values         { $$ = NODE(@$, PARAM, NULL, $2, $4, NULL); }
+    | VAR plain '=' expr             { $$ = NODE(@$, VAR, NULL, $2, $4, NULL); }
+    | PARAM plain '=' values         { $$ = NODE(@$, PARAM, NULL, $2, $4, NULL); }
     | REQUIRE expr                  { $$ = NODE(@$, REQUIRE, NULL, $2, NULL, NULL); }
-    | FOR name IN range block       { $$ = NODE(@$, FOR, NULL, $2, $4, $5); }
-    | FN name '(' formals ')' block { $$ = NODE(@$, FN, NULL, $2, $4, $6); }
+    | FOR plain IN range block       { $$ = NODE(@$, FOR, NULL, $2, $4, $5); }
+    | FN plain '(' formals ')' block { $$ = NODE(@$, FN, NULL, $2, $4, $6); }
     | RETURN exprs                  { $$ = NODE(@$, RETURN, NULL, $2, NULL, NULL); }
     | OUT exprs                     { $$ = NODE(@$, OUT, NULL, $2, NULL, NULL); }
     | OUT exprs '=' expr            { $$ = NODE(@$, OUT, NULL, $2, $4, NULL); }
@@ -107,11 +114,14 @@ step: NAME { if (strcmp($1, "step")) gk_fail_at(p->task, p->source, @1, "expecte
 
 name: NAME { $$ = NODE(@$, NAME, $1, NULL, NULL, NULL); };
 
+/* Any but a second symbol's column. */
+plain: name { need_plain(p, $1); };
+
 expr
     : name
     | NUMBER                  { $$ = NODE(@$, NUMBER, NULL, NULL, NULL, NULL); $$->number = $1; }
     | '(' expr ')'            { $$ = $2; }
-    | name '(' arguments ')'  { $$ = NODE(@$, CALL, NULL, $1, $3, NULL); }
+    | plain '(' arguments ')' { $$ = NODE(@$, CALL, NULL, $1, $3, NULL); }
     | expr '[' expr ']'       { $$ = NODE(@$, INDEX, NULL, $1, $3, NULL); }
     | expr '?' expr ':' expr  { $$ = NODE(@$, CHOICE, NULL, $1, $3, $5); }
     | expr OR expr            { $$ = OPERATOR(@$, "or", $1, $3); }
@@ -139,9 +149,9 @@ argument: expr | NAME '=' expr { $$ = NODE(@$, NAMED, $1, $3, NULL, NULL); };
 formals: %empty { $$ = APPEND(@$, NULL, NULL); } | formal_list comma;
 formal_list: formal { $$ = APPEND(@$, NULL, $1); } | formal_list ',' formal { $$ = APPEND(@$, $1, $3); };
 formal
-    : NAME          { $$ = NODE(@$, NAMED, $1, NULL, NULL, NULL); }
-    | NAME '=' expr { $$ = NODE(@$, NAMED, $1, $3, NULL, NULL); }
-    | '*'           { $$ = NODE(@$, NAMED, "*", NULL, NULL, NULL); }
+    : plain          { $$ = NODE(@$, NAMED, $1->text, NULL, NULL, NULL); }
+    | plain '=' expr { $$ = NODE(@$, NAMED, $1->text, $3, NULL, NULL); }
+    | '*'            { $$ = NODE(@$, NAMED, "*", NULL, NULL, NULL); }
     ;
 
 %%

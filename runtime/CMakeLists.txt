@@ -1,14 +1,13 @@
-add_library(gk_runtime STATIC
-  context.c table.c program.c job.c lanes.c threads.c cache.c
-  run.c inputs.c outputs.c plan.c choose.c size.c arrange.c tile.c result.c series.c segments.c emit.c
-  stream.c stream_read.c stream_state.c
-  engine.c cpu.c cpu_lane.c cpu_machine.c gpu_interp.c gpu_words.c)
+set(cuda_sources gpu.c gpu_jit.c nvrtc_loader.c)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+list(REMOVE_ITEM sources ${cuda_sources} no_gpu.c)
+add_library(gk_runtime STATIC ${sources})
 target_include_directories(gk_runtime PUBLIC .)
 target_link_libraries(gk_runtime PUBLIC gk_compiler Threads::Threads)
 include(read/read.cmake)
 
 if(TARGET gk_gpu_kernels)
-  target_sources(gk_runtime PRIVATE gpu.c gpu_jit.c nvrtc_loader.c)
+  target_sources(gk_runtime PRIVATE ${cuda_sources})
   target_link_libraries(gk_runtime PRIVATE gk_gpu_kernels CUDA::cudart_static ${CMAKE_DL_LIBS})
   set_source_files_properties(nvrtc_loader.c PROPERTIES
     COMPILE_DEFINITIONS GK_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")

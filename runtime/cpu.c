@@ -6,7 +6,6 @@
 
 enum {
     WORK_PER_THREAD = 1 << 19, /* additions that repay the start of a thread */
-    FEW_LANES = 32,            /* below this, vectors are better filled with bars */
     SWEEP_LANES = 8,           /* neighbours that write the same cache lines */
     SWEEP_CHUNK = 512
 };
@@ -72,7 +71,7 @@ static void prepare(gk_engine *engine, gk_work *const *works, size_t count)
         size_t rounds = (work->lanes + engine->threads * GK_CPU_WIDTH - 1) / (engine->threads * GK_CPU_WIDTH);
         size_t width =
             work->parallel ? GK_CPU_WIDTH : (work->lanes - 1) / (rounds * engine->threads) / 16 * 16 + 16;
-        layout->across_bars = work->parallel && !work->once && work->lanes < FEW_LANES * work->count;
+        layout->across_bars = work->parallel && !work->once && gk_has_few_lanes(work);
         layout->strips = gk_cut_strips(engine->task, work, 0, work->count,
                                        layout->across_bars ? 1 : (uint32_t)width, &layout->strip_count);
     }
@@ -92,9 +91,7 @@ static void launch(gk_engine *engine, const gk_work *work, gk_frame frame)
     double lanes = (double)work->lanes + (layout->across_bars ? 0 : 16.0 * layout->strip_count);
     size_t threads =
         threads_for(engine, lanes * (frame.end - frame.begin) * work->routines[work->count / 2].cost);
-    frame.strips = layout->strips;
-    frame.strip_count = layout->strip_count;
-    frame.across_bars = layout->across_bars;
+    gk_use_layout(&frame, layout);
     gk_cut_chunks(&frame, work->parallel, 4 * threads - 3, frame.across_bars ? GK_CPU_WIDTH : 4);
     gk_parallel_for(engine->task, threads, frame.units, run_unit, &(launching){work, NULL, frame});
 }

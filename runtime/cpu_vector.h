@@ -67,6 +67,13 @@ GK_INLINE bool NAMED(all_equal)(const SLOT *a, size_t n)
     return !differ;
 }
 
+GK_INLINE bool NAMED(consecutive)(const SLOT *a, size_t n)
+{
+    int stray = 0;
+    EACH stray |= a[i] != a[0] + (SLOT)(int32_t)i;
+    return !stray;
+}
+
 /* Does the common loads and stores a row at a time. */
 GK_INLINE bool NAMED(transfer)(const gk_frame *frame, gk_insn insn, gk_place at, SLOT *d, const SLOT *a,
                                const SLOT *b, size_t n)
@@ -74,6 +81,8 @@ GK_INLINE bool NAMED(transfer)(const gk_frame *frame, gk_insn insn, gk_place at,
     gk_series series = frame->series[insn.index];
     if (insn.op == GK_OP_STORE) {
         size_t step = frame->across_bars ? series.pitch : 1;
+        if (insn.b != GK_NO_SLOT && !frame->across_bars && !NAMED(consecutive)(b, n)) return false;
+        if (insn.b != GK_NO_SLOT) at.lane = (uint32_t)b[0];
         float *floats = gk_address_f32(series, at);
         double *doubles = gk_address_f64(series, at);
         if (insn.type == GK_NARROW && step == 1)
@@ -85,12 +94,13 @@ GK_INLINE bool NAMED(transfer)(const gk_frame *frame, gk_insn insn, gk_place at,
     if (insn.b != GK_NO_SLOT && !NAMED(all_equal)(b, n)) return false;
     int64_t row = (int64_t)at.bar - (insn.b == GK_NO_SLOT ? 0 : gk_lag_f64(b[0])) - series.first;
     int64_t start = row * series.pitch;
-    if (row < 0) return false;
+    if (row < 0 || series.first + row + (frame->across_bars ? (int64_t)n : 1) > series.end) return false;
+    if (frame->across_bars && insn.op == GK_OP_LOAD) start += (int64_t)a[0];
     if (frame->across_bars && series.pitch == 1)
         NAMED(read)(series, insn.type, start, 1, d, NULL, n);
     else if (frame->across_bars)
-        NAMED(read)(series, insn.type, start + (int64_t)a[0], series.pitch, d, NULL, n);
-    else if (series.pitch == 1)
+        NAMED(read)(series, insn.type, start, series.pitch, d, NULL, n);
+    else if (insn.op == GK_OP_COLUMN)
         NAMED(read)(series, insn.type, start, 0, d, NULL, n);
     else
         NAMED(gather)(series, insn.type, start, d, a, n);

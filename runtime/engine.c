@@ -26,6 +26,19 @@ gk_strip *gk_cut_strips(gk_task *task, const gk_work *work, size_t first, size_t
     return strips;
 }
 
+bool gk_has_few_lanes(const gk_work *work)
+{
+    enum { FEW_LANES = 32 };
+    return work->lanes < FEW_LANES * work->count;
+}
+
+void gk_use_layout(gk_frame *frame, const gk_frame *layout)
+{
+    frame->strips = layout->strips;
+    frame->strip_count = layout->strip_count;
+    frame->across_bars = layout->across_bars;
+}
+
 void gk_cut_chunks(gk_frame *frame, bool parallel, size_t wanted, uint32_t least)
 {
     size_t bars = (size_t)(frame->end - frame->begin);

@@ -81,6 +81,12 @@ const void *gk_upload(gk_engine *engine, const void *items, size_t count, size_t
 gk_strip *gk_cut_strips(gk_task *task, const gk_work *work, size_t first, size_t last, uint32_t width,
                         uint32_t *count);
 
+/* Whether a work has so few lanes for each routine that vectors or warps are better filled with bars. */
+bool gk_has_few_lanes(const gk_work *work);
+
+/* Gives a frame the strips of `layout`, and its way of filling threads. */
+void gk_use_layout(gk_frame *frame, const gk_frame *layout);
+
 /* Cuts the frame's bars into chunks, of a multiple of `least` bars, to give about `wanted` units. */
 void gk_cut_chunks(gk_frame *frame, bool parallel, size_t wanted, uint32_t least);
 

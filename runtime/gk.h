@@ -81,6 +81,15 @@ GK_API gk_status gk_table_add_device(gk_table *table, const char *name, gk_dtype
  * own clock is ahead of UTC (NULL where the times have no zone). */
 GK_API gk_status gk_table_set_times(gk_table *table, const int64_t *times, const int32_t *offsets);
 
+enum { GK_MAX_RANK = 32 };
+
+/* Makes the table an array. Each column then holds all of `shape` in C order, and is a series along `axis`
+ * for every place on the other axes; shape[axis] is the table's rows. Call it before adding columns. */
+GK_API gk_status gk_table_set_shape(gk_table *table, const size_t *shape, size_t rank, size_t axis);
+
+/* Gives the rank, or 0 unless the table is an array. `shape` has room for GK_MAX_RANK sizes. */
+GK_API size_t gk_table_shape(const gk_table *table, size_t *shape, size_t *axis);
+
 /* Reads a .bin, .npy or CSV file, or CSV from standard input for "-". `options` is NULL or a NULL-terminated
  * list of names and values in turn, named as gkrun's: columns, dtype, date-format, encoding. With "plain"
  * set to "1", a CSV is a header over rows of numbers, kept as they stand: no times, aliases or checks. */
@@ -115,7 +124,7 @@ GK_API gk_status gk_compile(gk_context *ctx, const char *name, const char *sourc
 GK_API gk_status gk_compile_population(gk_context *ctx, const char *name, const char *source, size_t length,
                                        gk_program **out);
 
-typedef enum { GK_PARAMS, GK_COLUMNS, GK_OUTS, GK_RESULTS } gk_name_kind;
+typedef enum { GK_PARAMS, GK_COLUMNS, GK_OUTS, GK_RESULTS, GK_TABLES, GK_BINS } gk_name_kind;
 
 /* The program's index-th name of a kind, or NULL past the last. */
 GK_API const char *gk_program_name(const gk_program *program, gk_name_kind kind, size_t index);
@@ -132,8 +141,10 @@ GK_API gk_status gk_job_new(gk_program *program, gk_job **out);
 /* Sets an option by the name and in the form that gkrun takes, as in ("fee", "0.002"):
  *     mode precision threads device top by shard sample seed segments
  *     cash fee slippage whole-units fill max-leverage from to bars-per-year metrics
+ *     point-value fee-per-unit fee-per-order slippage-points
  * A switch is "1" or "0". Beyond gkrun's:
  *     series      keep each `out`; by default only when the program has no results
+ *     bins        keep the bins; by default only when the program has no results and no outs
  *     equity      keep a strategy's equity as one more series, the last
  *     trades      keep a strategy's trades
  *     tile-lanes, tile-bars, optimize    change how the work is done, and never a result */
@@ -141,6 +152,9 @@ GK_API gk_status gk_job_set(gk_job *job, const char *option, const char *value);
 
 /* Replaces a parameter's values with "20", "5..50", "1..3:0.25" or "10,20,50". */
 GK_API gk_status gk_job_set_param(gk_job *job, const char *name, const char *values);
+
+/* Gives the values of the program's `table name`, in place of any that it lists. They are copied. */
+GK_API gk_status gk_job_set_table(gk_job *job, const char *name, const double *values, size_t count);
 
 /* Runs a lane per row of `lanes`, whose columns are named after parameters, in place of the grid. */
 GK_API gk_status gk_job_set_lanes(gk_job *job, gk_table *lanes);
@@ -154,7 +168,8 @@ GK_API gk_status gk_job_segments(gk_job *job, const gk_table *data, size_t *star
 typedef enum { GK_HOST, GK_DEVICE } gk_memory;
 
 /* Gives memory for values[bars][rows]: the series `name` of the result's rows from `first_row` on, which are
- * all of one symbol. It is called during gk_run, on the calling thread. Returning NULL fails the run. */
+ * all of one symbol. For an array it is values[setting of the parameters][its shape]. It is called during
+ * gk_run, on the calling thread. Returning NULL fails the run. */
 typedef void *gk_series_fn(void *user, const char *name, gk_dtype dtype, size_t bars, size_t first_row,
                            size_t rows);
 
@@ -179,15 +194,20 @@ GK_API void gk_job_free(gk_job *job);
 /* ---- Results ---------------------------------------------------------------------------------------- */
 
 /* A row per lane kept. Columns: `symbol` (GK_I64, an index into the data) if there were several, `program`
- * (GK_I64, the line) for a population, the parameters, then the results. gk_result_keys counts the columns
- * before the results. The table belongs to the result. */
+ * (GK_I64, the line) for a population, the parameters, `place` (GK_I64, counted in C order over the other
+ * axes) for an array, then the results. gk_result_keys counts the columns before the results. The table
+ * belongs to the result. */
 GK_API const gk_table *gk_result_lanes(const gk_result *result);
 GK_API size_t gk_result_keys(const gk_result *result);
 
 /* The series of the lane in `row`: *bars values, the first of which is bar *first of its symbol. Past the
- * last series kept, the column's name is NULL. */
+ * last series kept, the column's name is NULL. For an array, the values are those of all the places that have
+ * the row's parameters, in the array's own shape and order. */
 GK_API gk_column gk_result_series(const gk_result *result, size_t row, size_t index, size_t *first,
                                   size_t *bars);
+
+/* The index-th bins of the lane in `row`: *count values of GK_F64. Past the last kept, the name is NULL. */
+GK_API gk_column gk_result_bins(const gk_result *result, size_t row, size_t index, size_t *count);
 
 /* A row per closed trade, in the order of the lanes, or NULL unless "trades" was set. Columns: row (of
  * gk_result_lanes), entry_bar, exit_bar, side (1 or -1) and reason as GK_I64; units, entry_price,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 enum {
-    FEW_LANES = 32,      /* for each routine: too few to fill a warp */
     WARPS_WANTED = 6,    /* on each processor, for the large team to be worth its fewer warps */
     CHUNKS_WANTED = 256, /* units for each processor, where bars can be cut */
     SPILL_BYTES = 256 << 20
@@ -78,7 +77,7 @@ void gk_prepare_interp(gk_engine *engine, gk_card card, gk_work *work)
         memcpy(code + code_starts[i], work->routines[i].code, work->routines[i].count * sizeof *code);
     w->code.code = gk_upload(engine, code, code_starts[work->count], sizeof *code);
 
-    bool few = work->lanes < FEW_LANES * work->count;
+    bool few = gk_has_few_lanes(work);
     bool population = few && work->count > 4 * card.processors;
     w->layout.across_bars = work->parallel && !work->once && few;
     const uint32_t *starts = NULL;
@@ -104,9 +103,7 @@ uint32_t gk_shape_interp(gk_card card, const gk_work *work, gk_frame *frame, uin
 {
     const gk_interp_work *w = work->prepared;
     bool solo = w->code.kind >= GK_SOLO;
-    frame->strips = w->layout.strips;
-    frame->strip_count = w->layout.strip_count;
-    frame->across_bars = w->layout.across_bars;
+    gk_use_layout(frame, &w->layout);
     gk_cut_chunks(frame, work->parallel, CHUNKS_WANTED * card.processors * (solo ? 4 : 1),
                   frame->across_bars ? w->width : 16);
     *threads = solo ? GK_SOLO_BLOCK : GK_WARP;

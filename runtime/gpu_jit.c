@@ -10,7 +10,6 @@
 
 enum {
     ROUTINES_PER_MODULE = 48, /* NVRTC's start is then a small part of its time */
-    FEW_LANES = 32,           /* for each routine: threads are better filled with bars */
     BARS_PER_THREAD = 8,      /* at least, where bars can be cut */
     BLOCKS_WANTED = 128       /* for each processor, likewise */
 };
@@ -99,7 +98,7 @@ static void lay_out(gk_engine *engine, module *m)
 {
     const gk_work *work = m->work;
     size_t processors = engine->ctx->gpu->card.processors;
-    m->layout.across_bars = work->parallel && work->lanes < FEW_LANES * work->count;
+    m->layout.across_bars = work->parallel && gk_has_few_lanes(work);
     /* Narrow blocks waste less on small groups, and spread few lanes over more processors. */
     m->threads = m->layout.across_bars                     ? GK_JIT_BLOCK
                  : work->lanes < GK_JIT_BLOCK * processors ? GK_WARP
@@ -165,9 +164,7 @@ void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
     }
     for (size_t i = 0; i < jit->count; i++) {
         const module *m = &jit->modules[i];
-        frame.strips = m->layout.strips;
-        frame.strip_count = m->layout.strip_count;
-        frame.across_bars = m->layout.across_bars;
+        gk_use_layout(&frame, &m->layout);
         gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors,
                       BARS_PER_THREAD * (frame.across_bars ? m->threads : 1));
         gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0,

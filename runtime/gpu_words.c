@@ -41,7 +41,8 @@ static bool has_operands(gk_insn insn)
 static bool needs_step(const translation *t, gk_insn insn)
 {
     const gk_op_info *info = &gk_ops[insn.op];
-    if (info->width || insn.op == GK_OP_KEEP || insn.op == GK_OP_RECALL) return true;
+    if (info->width || (insn.op >= GK_OP_KEEP && insn.op <= GK_OP_FAIL)) return true;
+    if (insn.op == GK_OP_STORE) return insn.b != GK_NO_SLOT;
     if (!gk_is_pure(insn.op) || info->cost > GK_QUICK) return gk_is_pure(insn.op);
     if (t->shape.narrow || insn.type == GK_WIDE || insn.op == GK_OP_COPY) return false;
     const uint16_t operands[] = {insn.a, insn.b, insn.c};

@@ -75,10 +75,13 @@ gk_series gk_input_series(gk_batch *batch, uint32_t column)
     const gk_table *table = batch->table;
     gk_engine *engine = &batch->run->engine;
     gk_type type = batch->plan.series.at[column].type;
-    size_t bytes = table->rows * gk_type_size(type);
-    if (gk_is_on_device(table, column))
-        return (gk_series){borrow_column(batch->run, table->columns[column], bytes), 0, 1, type};
     const void *values = column < table->width ? table->columns[column].values : NULL;
+    size_t bytes = table->rows * (values ? gk_table_places(table) : 1) * gk_type_size(type);
+    gk_series series = {NULL, 0, batch->bars, values ? (uint32_t)gk_table_pitch(table) : 1, type};
+    if (gk_is_on_device(table, column)) {
+        series.values = borrow_column(batch->run, table->columns[column], bytes);
+        return series;
+    }
     if (!values) {
         float *field = GK_NEW(engine->task, float, table->rows);
         for (size_t row = 0; row < table->rows; row++) {
@@ -88,7 +91,8 @@ gk_series gk_input_series(gk_batch *batch, uint32_t column)
         }
         values = field;
     }
-    return (gk_series){(void *)engine->call.share(engine, table->id, column, values, bytes), 0, 1, type};
+    series.values = (void *)engine->call.share(engine, table->id, column, values, bytes);
+    return series;
 }
 
 /* The first bar at or after a time. A clock that is set back for the winter is taken at its first reading. */

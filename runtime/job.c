@@ -35,6 +35,10 @@ static const option options[] = {
      "a fraction of the price from 0 to below 1, as 0.001 for 0.1%"},
     {"slippage", NUMBER, SETTING(SLIPPAGE), 0, 1 - 1e-16,
      "a fraction of the price from 0 to below 1, as 0.001 for 0.1%"},
+    {"point-value", NUMBER, SETTING(POINT_VALUE), TINY, 1e300, "a number above 0"},
+    {"fee-per-unit", NUMBER, SETTING(FEE_PER_UNIT), 0, 1e300, "an amount of money, at least 0"},
+    {"fee-per-order", NUMBER, SETTING(FEE_PER_ORDER), 0, 1e300, "an amount of money, at least 0"},
+    {"slippage-points", NUMBER, SETTING(SLIPPAGE_POINTS), 0, 1e300, "a distance in price, at least 0"},
     {"whole-units", SWITCHED_SETTING, SETTING(WHOLE_UNITS), 0, 0, "0 1"},
     {"fill", SWITCHED_SETTING, SETTING(FILL_CLOSE), 0, 0, "next-open close"},
     {"max-leverage", NUMBER, SETTING(MAX_LEVERAGE), TINY, INFINITY, "a number above 0"},
@@ -43,6 +47,7 @@ static const option options[] = {
     {"bars-per-year", NUMBER, SETTING(BARS_PER_YEAR), TINY, 1e300, "a number above 0"},
     {"metrics", TEXT, AT(metrics), 0, 0, "names of results, with commas between"},
     {"series", CHOICE, AT(series), 0, 0, "0 1"},
+    {"bins", CHOICE, AT(bins), 0, 0, "0 1"},
     {"equity", CHOICE, AT(equity), 0, 0, "0 1"},
     {"trades", CHOICE, AT(trades), 0, 0, "0 1"},
     {"tile-lanes", WHOLE, AT(tile_lanes), 1, 1 << 22, "a whole number from 1 to 4194304"},
@@ -69,15 +74,17 @@ gk_status gk_job_new(gk_program *program, gk_job **out)
     gk_status status = gk_guard(program->ctx, make_job, &s);
     gk_job *job = *out = s.job;
     if (status) return status;
-    *job = (gk_job){.program = program,
-                    .mode = GK_AUTO,
-                    .precision = -1,
-                    .series = -1,
-                    .shards = 1,
-                    .optimize = 1,
-                    .from = INT64_MIN,
-                    .to = INT64_MAX,
-                    .settings = {[GK_SET_CASH] = 10000, [GK_SET_MAX_LEVERAGE] = 10}};
+    *job =
+        (gk_job){.program = program,
+                 .mode = GK_AUTO,
+                 .precision = -1,
+                 .series = -1,
+                 .bins = -1,
+                 .shards = 1,
+                 .optimize = 1,
+                 .from = INT64_MIN,
+                 .to = INT64_MAX,
+                 .settings = {[GK_SET_CASH] = 10000, [GK_SET_MAX_LEVERAGE] = 10, [GK_SET_POINT_VALUE] = 1}};
     for (size_t i = 0; i < program->names[GK_PARAMS].count; i++)
         job->values[i] = program->unit->params.at[i].values;
     program->users++;

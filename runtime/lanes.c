@@ -2,7 +2,6 @@
 #include "lanes.h"
 
 #include <string.h>
-#include <strings.h>
 
 #define MAX_LANES 1e13
 enum { BATCH = 4096, POLL = 64 /* batches between looks at the progress callback */ };
@@ -144,41 +143,6 @@ void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_val
     lanes->count = passed * (points(lanes, UINT64_MAX) / total);
 }
 
-static gk_values column_values(gk_task *task, gk_column column, size_t rows)
-{
-    double *list = GK_NEW(task, double, rows);
-    for (size_t row = 0; row < rows; row++) list[row] = gk_column_at(column, row);
-    return (gk_values){.count = rows, .list = list};
-}
-
-/* A file of results will do: its other columns are passed over. */
-static void read_rows(gk_task *task, const gk_job *job, gk_values *values)
-{
-    const gk_table *table = job->lanes;
-    const gk_names *params = &job->program->names[GK_PARAMS];
-    uint64_t given = 0;
-    if (!table->rows)
-        gk_fail(task, GK_FAULT_INPUT, "%s: error: there are no rows, so there are no lanes", table->name);
-    for (const gk_column *column = table->columns; column < table->columns + table->width; column++) {
-        int index = gk_name_index(params, column->name);
-        for (size_t i = 0; index < 0 && i < params->count; i++)
-            if (!strcasecmp(params->at[i], column->name)) index = (int)i;
-        if (index < 0 && gk_name_index(&job->program->names[GK_RESULTS], column->name) < 0 &&
-            strcmp(column->name, "symbol") != 0)
-            gk_fail(task, GK_FAULT_INPUT, "%s:1: error: the program has no parameter '%.100s'%s", table->name,
-                    column->name, gk_name_hint(task, params, column->name));
-        if (index < 0) continue;
-        values[index] = column_values(task, *column, table->rows);
-        given |= UINT64_C(1) << index;
-    }
-    for (size_t i = 0; i < params->count; i++)
-        if (!(given >> i & 1) && (values[i].count > 1 || !given))
-            gk_fail(task, GK_FAULT_INPUT,
-                    "%s:1: error: there is no column of numbers for the parameter '%s'; add one, or give it "
-                    "one value with -p",
-                    table->name, params->at[i]);
-}
-
 /* The finalizer of SplitMix64. */
 static uint64_t mix(uint64_t x)
 {
@@ -245,7 +209,7 @@ void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *lanes)
 {
     gk_values values[GK_MAX_PARAMS];
     memcpy(values, job->values, sizeof values);
-    if (job->lanes) read_rows(task, job, values);
+    if (job->lanes) gk_read_lane_table(task, job, values);
     if (job->sample && job->program->lines.count)
         gk_fail(task, GK_FAULT_USAGE, "a population has no grid, so it takes no --sample");
     if (job->sample) draw_sample(task, job, values);

@@ -28,6 +28,9 @@ void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_val
 /* The same for the job's own values, or its table of lanes, or a sample of either. */
 void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *out);
 
+/* Replaces the values of each parameter that the job's table of lanes has a column for. */
+void gk_read_lane_table(gk_task *task, const gk_job *job, gk_values *values);
+
 /* Makes lane number `lane` the next. */
 void gk_seek_lane(gk_task *task, gk_context *ctx, gk_lanes *lanes, uint64_t lane);
 

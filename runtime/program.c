@@ -61,6 +61,8 @@ static void list_names(gk_task *task, gk_program *program)
     for (size_t i = 0; i < unit->inputs.count; i++)
         if (unit->inputs.at[i].kind == GK_BY_NAME || unit->inputs.at[i].kind == GK_BY_NUMBER)
             GK_PUSH(task, names[GK_COLUMNS]) = unit->inputs.at[i].name;
+    for (size_t i = 0; i < unit->tables.count; i++) GK_PUSH(task, names[GK_TABLES]) = unit->tables.at[i].name;
+    for (size_t i = 0; i < unit->bins.count; i++) GK_PUSH(task, names[GK_BINS]) = unit->bins.at[i].name;
     const gk_root *roots = unit->roots.at, *end = roots + unit->roots.count;
     for (const gk_root *root = roots; root < end; root++) {
         if (root->kind == GK_ROOT_OUT) GK_PUSH(task, names[GK_OUTS]) = root->name;
@@ -156,7 +158,7 @@ gk_status gk_compile_population(gk_context *ctx, const char *name, const char *s
 
 const char *gk_program_name(const gk_program *program, gk_name_kind kind, size_t index)
 {
-    return kind <= GK_RESULTS && index < program->names[kind].count ? program->names[kind].at[index] : NULL;
+    return kind <= GK_BINS && index < program->names[kind].count ? program->names[kind].at[index] : NULL;
 }
 
 int gk_program_is_strategy(const gk_program *program)

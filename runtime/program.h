@@ -13,7 +13,7 @@ struct gk_program {
     gk_arena arena;
     const gk_unit *unit;      /* of a population, its first sound line */
     GK_LIST(gk_source) lines; /* of a population */
-    gk_names names[GK_RESULTS + 1];
+    gk_names names[GK_BINS + 1];
     size_t metrics; /* how many of the results are the account's */
 };
 
@@ -22,10 +22,11 @@ struct gk_job {
     gk_arena arena;
     gk_values values[GK_MAX_PARAMS];
     gk_table *lanes;
+    gk_values *tables; /* for each of the program's; NULL until one is given */
     double settings[GK_SETTING_COUNT];
     /* Whole numbers and choices; -1 is "as the program has it". */
     int64_t mode, precision, threads, device, top, shard, shards, segments, sample, seed;
-    int64_t series, equity, trades, tile_lanes, tile_bars, optimize;
+    int64_t series, bins, equity, trades, tile_lanes, tile_bars, optimize;
     int64_t from, to; /* on the data's own clock; `to` is past the end */
     const char *by, *metrics;
     gk_series_fn *on_series;

@@ -349,7 +349,10 @@ static void run_rows(const pushing *p, size_t first, size_t count, double *spare
         engine->call.copy(engine, stream->series[stream->inputs.at[i]].values, spare, count * sizeof *spare,
                           GK_TO_ENGINE);
     }
-    for (size_t i = 0; i < stream->plan.series.count; i++) stream->series[i].first = begin;
+    for (size_t i = 0; i < stream->plan.series.count; i++) {
+        stream->series[i].first = begin;
+        stream->series[i].end = begin + (int32_t)count;
+    }
     engine->call.copy(engine, (void *)stream->frame.series, stream->series,
                       stream->plan.series.count * sizeof(gk_series), GK_TO_ENGINE);
     gk_stream_set_clock(stream, clock_after(p, first, count));

@@ -67,6 +67,13 @@ static uint64_t number_at(const char *bytes)
     return number;
 }
 
+/* The account gains vars for features that an earlier release's programs and jobs cannot have used. */
+static bool is_of_later_release(const char *name)
+{
+    static const char account[] = "_account()/";
+    return !strncmp(name, account, sizeof account - 1) && !strchr(name + sizeof account - 1, '/');
+}
+
 /* Writes or reads an entry. One without values stands for a var that is at its start, and reads nothing. */
 static void transfer(walk *w, const char *name, double *values, uint64_t count)
 {
@@ -80,6 +87,7 @@ static void transfer(walk *w, const char *name, double *values, uint64_t count)
         return;
     }
     uint32_t index = gk_map_get(&w->entries, name, length);
+    if (!index && is_of_later_release(name)) return;
     if (!index)
         gk_fail(w->task, GK_FAULT_INPUT, "the saved state lacks '%s', which this program keeps", name);
     const char *start = w->starts.at[index - 1];
@@ -92,11 +100,17 @@ static void transfer(walk *w, const char *name, double *values, uint64_t count)
     memcpy(values, start + sizeof stored, count * sizeof *values);
 }
 
-/* An entry that has to be the same in the job that restores. */
-static void match(walk *w, const char *kind, const char *name, const double *values, size_t count)
+/* An entry that has to be the same in the job that restores. A state from before there was such an entry had
+ * the values `usual`, if those are given. */
+static void match(walk *w, const char *kind, const char *name, const double *values, size_t count,
+                  const double *usual)
 {
+    const char *entry = gk_format(w->task, "%s %s", kind, name);
     double *saved = gk_copy_in(w->task, &w->task->arena, values, count, sizeof *values);
-    transfer(w, gk_format(w->task, "%s %s", kind, name), saved, count);
+    if (usual && w->direction == GK_TO_ENGINE && !gk_map_get(&w->entries, entry, strlen(entry)))
+        memcpy(saved, usual, count * sizeof *usual);
+    else
+        transfer(w, entry, saved, count);
     for (size_t i = 0; i < count; i++)
         if (gk_bits_f64(saved[i]) != gk_bits_f64(values[i]) && !(isnan(saved[i]) && isnan(values[i])))
             gk_fail(w->task, GK_FAULT_INPUT, "the state was saved with the %s %s at %s, and this job has %s",
@@ -105,18 +119,25 @@ static void match(walk *w, const char *kind, const char *name, const double *val
 
 static void match_job(walk *w)
 {
-    static const char *const options[GK_SETTING_COUNT] = {
-        [GK_SET_CASH] = "cash",         [GK_SET_FEE] = "fee",
-        [GK_SET_SLIPPAGE] = "slippage", [GK_SET_WHOLE_UNITS] = "whole-units",
-        [GK_SET_FILL_CLOSE] = "fill",   [GK_SET_MAX_LEVERAGE] = "max-leverage"};
+    static const char *const options[GK_SETTING_COUNT] = {[GK_SET_CASH] = "cash",
+                                                          [GK_SET_FEE] = "fee",
+                                                          [GK_SET_SLIPPAGE] = "slippage",
+                                                          [GK_SET_WHOLE_UNITS] = "whole-units",
+                                                          [GK_SET_FILL_CLOSE] = "fill",
+                                                          [GK_SET_MAX_LEVERAGE] = "max-leverage",
+                                                          [GK_SET_POINT_VALUE] = "point-value",
+                                                          [GK_SET_FEE_PER_UNIT] = "fee-per-unit",
+                                                          [GK_SET_FEE_PER_ORDER] = "fee-per-order",
+                                                          [GK_SET_SLIPPAGE_POINTS] = "slippage-points"};
+    static const double unless_saved[GK_SETTING_COUNT] = {[GK_SET_POINT_VALUE] = 1};
     const gk_stream *stream = w->stream;
     const gk_names *params = &stream->program->names[GK_PARAMS];
     size_t lanes = stream->frame.pitch;
-    match(w, "option", "precision", &(double){stream->f32 ? 32 : 64}, 1);
+    match(w, "option", "precision", &(double){stream->f32 ? 32 : 64}, 1, NULL);
     for (int i = 0; stream->program->unit->strategy && i < GK_SETTING_COUNT; i++)
-        if (options[i]) match(w, "option", options[i], &stream->settings[i], 1);
+        if (options[i]) match(w, "option", options[i], &stream->settings[i], 1, &unless_saved[i]);
     for (size_t i = 0; i < params->count; i++)
-        match(w, "param", params->at[i], stream->params + i * lanes, lanes);
+        match(w, "param", params->at[i], stream->params + i * lanes, lanes, NULL);
 }
 
 /* Where the lanes keep a trace's value of `age` bars before the last, or NULL. */

@@ -27,10 +27,11 @@ struct gk_table {
     const int64_t *times;
     const int32_t *offsets;
     gk_block *blocks;
-    const char *former[GK_ROLES]; /* what the header called a column that was renamed for its role */
-    bool *on_device;              /* for each column; NULL if none is */
-    bool headerless;              /* its columns can be named only by --columns */
-    bool plain;                   /* not prices: no name stands for another */
+    const char *former[GK_ROLES];          /* what the header called a column that was renamed for its role */
+    bool *on_device;                       /* for each column; NULL if none is */
+    bool headerless;                       /* its columns can be named only by --columns */
+    size_t rank, axis, shape[GK_MAX_RANK]; /* of an array; the rank of any other table is 0 */
+    bool plain;                            /* not prices: no name stands for another */
 };
 
 /* Stores a new table in *out before anything can fail, so that the caller frees it either way. */
@@ -73,6 +74,12 @@ static inline bool gk_is_on_device(const gk_table *table, size_t column)
 {
     return table->on_device && column < table->width && table->on_device[column];
 }
+
+void gk_shape_table(gk_task *task, gk_table *table, const size_t *shape, size_t rank, size_t axis);
+
+/* How many series a column holds, and how far apart the bars of each lie: 1, unless the table is an array. */
+size_t gk_table_places(const gk_table *table);
+size_t gk_table_pitch(const gk_table *table);
 
 /* The bar's time as its file wrote it: nanoseconds since 1970 on that clock. */
 int64_t gk_table_local_time(const gk_table *table, size_t row);

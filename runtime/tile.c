@@ -42,7 +42,7 @@ static void place_series(running *r)
         r->planes[i] = GK_MIN((int64_t)lead_of(r, i) + r->stretch, r->tile->batch->bars) * pitch;
         void *values = r->engine->call.alloc(r->engine, (size_t)r->planes[i] * shape->planes *
                                                             gk_type_size(shape->type));
-        r->series[i] = (gk_series){values, 0, pitch, shape->type};
+        r->series[i] = (gk_series){values, 0, 0, pitch, shape->type};
     }
 }
 
@@ -181,7 +181,7 @@ static void run_stretch(running *r, int32_t begin, int32_t end)
 }
 
 /* Moves the rows that are still needed to the front of each series. */
-static void advance_series(running *r, int32_t begin)
+static void advance_series(running *r, int32_t begin, int32_t end)
 {
     for (size_t i = r->plan->columns; i < r->plan->series.count; i++) {
         gk_series *series = &r->series[i];
@@ -193,6 +193,7 @@ static void advance_series(running *r, int32_t begin)
             r->engine->call.copy(r->engine, rows + done, rows + done + gap, GK_MIN(gap, kept - done),
                                  GK_WITHIN_ENGINE);
         series->first = first;
+        series->end = end;
     }
     r->engine->call.copy(r->engine, r->engine_series, r->series, r->plan->series.count * sizeof(gk_series),
                          GK_TO_ENGINE);
@@ -213,7 +214,7 @@ void gk_run_tile(gk_tile *tile)
     for (size_t i = 0; i < batch->plan.stages.count; i++) run_stage(&r, i, GK_SETUP, 0, 1);
     for (int32_t begin = 0, end; begin < batch->bars; begin = end) {
         end = batch->bars - begin < r.stretch ? batch->bars : begin + r.stretch;
-        advance_series(&r, begin);
+        advance_series(&r, begin, end);
         run_stretch(&r, begin, end);
         engine->call.wait(engine);
         gk_charge(run, GK_SECONDS_KERNEL, &r.since);
