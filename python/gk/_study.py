@@ -34,6 +34,10 @@ from ._symbols import Symbol
 CONFIDENT, RARELY_OVERFIT = 0.95, 0.1  # the marks that the tests must reach
 _STATISTICS = ("return", "mean", "std", "weight")  # of each segment, as the library orders them
 _OF_THE_SWEEP = ("sample", "seed", "shard", "segments")
+_OF_ANY_STRATEGY = (
+    *("cash", "fee", "slippage", "point-value", "fee-per-unit", "fee-per-order", "slippage-points"),
+    *("whole-units", "fill", "from", "to", "bars-per-year", "mode", "device"),
+)
 _NANOSECONDS_A_YEAR = 365.25 * 86400e9
 
 
@@ -160,19 +164,7 @@ class Study:
     @cached_property
     def buy_and_hold(self) -> Result:
         """`long()` on the winner's symbol, with the same costs. Its series are `price` and `equity`."""
-        same = (
-            "cash",
-            "fee",
-            "slippage",
-            "whole-units",
-            "fill",
-            "from",
-            "to",
-            "bars-per-year",
-            "mode",
-            "device",
-        )
-        options = {name: value for name, value in self._job.options.items() if name in same}
+        options = {name: value for name, value in self._job.options.items() if name in _OF_ANY_STRATEGY}
         program = compile("long(); out price = close", name="buy-and-hold")
         return self._alone(self._symbol, Job(program, {}, None, {**options, "series": "1", "equity": "1"}))
 
