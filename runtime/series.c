@@ -119,7 +119,7 @@ static void keep_trades(const gk_tile *tile, const gk_series *series, int32_t be
             trade->exit_bar = bar;
             for (int i = SIDE; i < GK_TRADE_FIELDS; i++) {
                 if (!fields[i]) fields[i] = fetch(&run->engine, series[i], begin, end, NULL);
-                trade->field[i] = fields[i][at];
+                trade->field[i] = fields[i][at] + 0.0; /* never -0 */
             }
         }
 }
@@ -215,6 +215,7 @@ const gk_table *gk_result_trades(const gk_result *result)
 /* In the order of the numbers in account.gk. */
 const char *gk_reason(int64_t reason)
 {
-    static const char *const names[] = {"order", "stop-loss", "trailing-stop", "take-profit", "ruin"};
+    static const char *const names[] = {"order",       "stop-loss", "trailing-stop",
+                                        "take-profit", "ruin",      "partial-exit"};
     return reason >= 0 && reason < (int64_t)GK_COUNT(names) ? names[reason] : "unknown";
 }
