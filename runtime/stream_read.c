@@ -85,7 +85,7 @@ static gk_pending pending(const reading *r, const char *prefix, double side)
     if (isnan(size)) return (gk_pending){NAN, 0, 0, NAN, NAN, NAN, NAN, NAN};
     return (gk_pending){side * size + 0.0,
                         account_var(r, prefix, "_in_units") == 1,
-                        account_var(r, prefix, "_is_target") == 1,
+                        account_var(r, prefix, "_is_target") == 1 || account_var(r, prefix, "_adds") == 1,
                         account_var(r, prefix, "_limit"),
                         account_var(r, prefix, "_stop"),
                         account_var(r, prefix, "_sl"),

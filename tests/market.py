@@ -11,6 +11,7 @@ from cli_support import frame
 from conftest import Gkrun
 
 PRICES = ["open", "high", "low", "close"]
+OHLC = {"open": "first", "high": "max", "low": "min", "close": "last"}  # how pandas joins bars
 
 
 def random_bars(count: int, seed: int, swing: float = 0.02) -> pd.DataFrame:
@@ -43,6 +44,26 @@ def run(gkrun: Gkrun, program: str, bars: pd.DataFrame | Path, *args: object) ->
     output = frame(done.stdout)
     output.attrs["notices"] = done.stderr
     return output
+
+
+def backtest(gkrun: Gkrun, program: str, bars: pd.DataFrame | Path, *args: object) -> list[pd.DataFrame]:
+    """The results, the series and the trades."""
+    results = run(gkrun, program, bars, "--series", "s.csv", "--trades", "t.csv", *args)
+    return [results, *(frame((gkrun.folder / name).read_text()) for name in ["s.csv", "t.csv"])]
+
+
+def as_options(settings: dict) -> list[str]:
+    """The command's options for the settings of the reference's account."""
+    flags = {f"--{name.replace('_', '-')}": value for name, value in settings.items() if value is not False}
+    return [flag if value is True else f"{flag}={value}" for flag, value in flags.items()]
+
+
+def assert_same_trades(trades: pd.DataFrame, rows: list[dict], what: str = "") -> None:
+    """gkrun's trades against those of the reference's account, which have no times."""
+    want = pd.DataFrame(rows, columns=trades.columns[trades.columns.get_loc("exit_time") + 1 :])
+    words = ["side", "reason"]
+    assert trades[words].to_numpy().tolist() == want[words].to_numpy().tolist(), what
+    assert_close(trades[want.columns].drop(columns=words), want.drop(columns=words), 1e-7, what)
 
 
 def assert_same_bits_however_run(gkrun: Gkrun, program: str, bars: pd.DataFrame, options: dict) -> None:

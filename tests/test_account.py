@@ -7,9 +7,18 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from cli_support import frame
 from conftest import ROOT
-from market import PRICES, assert_close, assert_same_bits_however_run, random_bars, read_prices, run
+from market import (
+    PRICES,
+    as_options,
+    assert_close,
+    assert_same_bits_however_run,
+    assert_same_trades,
+    backtest,
+    random_bars,
+    read_prices,
+    run,
+)
 from reference.account import Account
 
 WORKLOADS = ROOT / "bench" / "workloads"
@@ -20,14 +29,10 @@ EVERY_ORDER = """
     if rsi(close, n) < 30 { long(limit = close - 0.5, sl = close - width, tp = close + 2 * width) }
     if rsi(close, n) > 70 { short(units = 40, stop = low, trail = width) }
     if bars_held == n { target(position > 0 ? 1.5 : -0.2); exit(sl = entry_price) }
+    if bars_held == 1 { order(-position / 3) }
+    if bars_held == 2 { order(position / 2, stop = close + sign(position)) }
     if bars_held > 3 * n { flat() }
 """
-
-
-def backtest(gkrun, source, bars, *args):
-    """The results, the series and the trades."""
-    results = run(gkrun, source, bars, "--series", "s.csv", "--trades", "t.csv", *args)
-    return results, *(frame((gkrun.folder / name).read_text()) for name in ["s.csv", "t.csv"])
 
 
 @pytest.mark.parametrize(
@@ -95,8 +100,13 @@ def random_call(rng):
     def beyond(side):
         return [f"close + {side * k}" for k in (0.5, 1.25, 3, 6, -1)] + [f"close + {side} * wild"]
 
-    name, side = rng.choice([("long", 1), ("short", -1)] * 3 + [("flat", 0), ("target", 0), ("exit", 0)])
+    others = [(name, 0) for name in ["flat", "target", "exit", "order", "order", "order"]]
+    name, side = rng.choice([("long", 1), ("short", -1)] * 3 + others)
     arguments = []
+    if name == "order":
+        way = rng.choice([1, -1])
+        arguments = [rng.choice([f"{way} * {units}" for units in (10, 2.5, "40 * wild")] + ["-position / 2"])]
+        arguments += some(0.4, limit=beyond(-way), stop=beyond(way))
     if name == "target":
         arguments = [rng.choice(["0.5", "-1", "wild", "wild / 4", "-wild"])]
     if name == "exit":
@@ -129,6 +139,13 @@ def random_case(seed):
         "fill": rng.choice(["next-open", "next-open", "close"]),
         "max_leverage": rng.choice([10, 3]),
     }
+    futures = {
+        "point_value": [0.5, 5],
+        "fee_per_unit": [0.03],
+        "fee_per_order": [1.7],
+        "slippage_points": [0.25, 0.1],
+    }
+    settings |= {name: rng.choice(values) for name, values in futures.items() if rng.random() < 0.3}
     return bars, calls, settings, rng.choice([0, 0, 20])
 
 
@@ -136,27 +153,23 @@ def compare_with_the_reference(gkrun, seed):
     bars, calls, settings, first_bar = random_case(seed)
     seen = ["position", "entry_price", "bars_held", "equity"]
     source = "".join(f"if go{i} {{ {call} }}\n" for i, call in enumerate(calls)) + f"out {', '.join(seen)}"
-    options = [
-        f"--{name.replace('_', '-')}={value}" for name, value in settings.items() if name != "whole_units"
-    ]
-    options += ["--whole-units"] * settings["whole_units"] + ["--from", bars.date[first_bar].date()]
+    options = [*as_options(settings), "--from", bars.date[first_bar].date()]
     results, series, trades = backtest(gkrun, source, bars, "--bars-per-year", 100, *options)
 
     rows = bars.to_dict("records")
 
     def program(account, bar):
-        orders = {name: getattr(account, name) for name in ["long", "short", "flat", "target", "exit"]}
+        orders = {
+            name: getattr(account, name) for name in ["long", "short", "flat", "target", "exit", "order"]
+        }
         for i, call in enumerate(calls):
             if rows[bar][f"go{i}"]:
-                eval(call, orders, rows[bar] | {"entry_price": account.entry_price})
+                eval(call, orders, rows[bar] | {name: getattr(account, name) for name in seen})
         return [getattr(account, name) for name in seen]
 
     account = Account(**settings).run(bars[PRICES].to_numpy().tolist(), program, first_bar)
     what = f"seed {seed}: {options}\n{source}"
-    closed = pd.DataFrame(account.closed, columns=trades.columns[2:])  # less the two times
-    words = ["side", "reason"]
-    assert trades[words].to_numpy().tolist() == closed[words].to_numpy().tolist(), what
-    assert_close(trades[closed.columns].drop(columns=words), closed.drop(columns=words), 1e-7, what)
+    assert_same_trades(trades, account.rows, what)
     assert_close(series[seen], account.outs, 1e-8, what)
     want = account.results(100)
     assert list(results) == list(want)
@@ -170,7 +183,7 @@ def test_random_orders_against_the_naive_reference(gkrun):
     reasons = collections.Counter()
     for seed in range(120):
         reasons.update(compare_with_the_reference(gkrun, seed))
-    assert set(reasons) == {"order", "stop-loss", "trailing-stop", "take-profit", "ruin"}
+    assert set(reasons) == {"order", "stop-loss", "trailing-stop", "take-profit", "ruin", "partial-exit"}
 
 
 def test_later_bars_change_no_earlier_equity(gkrun):
@@ -194,6 +207,7 @@ def test_a_lane_of_a_sweep_equals_the_lane_alone(gkrun, precision):
 @pytest.mark.parametrize("precision", ["f32", "f64"])
 def test_tiles_and_threads_change_no_bit(gkrun, precision):
     options = {"precision": precision, "fee": 0.001, "slippage": 0.0005, "bars-per-year": 252}
+    options |= {"point-value": 2, "fee-per-unit": 0.01, "fee-per-order": 1, "slippage-points": 0.05}
     assert_same_bits_however_run(gkrun, EVERY_ORDER, random_bars(200, 5), options)
 
 

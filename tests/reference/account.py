@@ -17,8 +17,9 @@ class Trade:
     levels: dict
     best: float
     cost: float = 0
-    entries: list = field(default_factory=list)  # of (units, price)
-    exits: list = field(default_factory=list)
+    exits: list = field(default_factory=list)  # of (units, cost, price), since its last row
+    order_fees: float = 0  # that no row has borne yet
+    profit: float = 0  # of its rows
 
 
 @dataclass
@@ -29,13 +30,17 @@ class Account:
     whole_units: bool = False
     fill: str = "next-open"
     max_leverage: float = 10
+    point_value: float = 1
+    fee_per_unit: float = 0
+    fee_per_order: float = 0
+    slippage_points: float = 0
 
     def run(self, bars, program, first_bar=0):
         """`bars` holds (open, high, low, close). program(account, bar) places orders and gives its outs."""
         self.start = self.equity = self.cash
         self.position, self.trade, self.market, self.resting = 0, None, None, {}
         self.unplaced, self.ruined, self.last_close = 0, False, NAN
-        self.closed, self.curve, self.invested, self.outs = [], [], [], []
+        self.rows, self.profits, self.curve, self.invested, self.outs = [], [], [], [], []
         for self.bar, prices in enumerate(bars):
             o, h, low, c = (p if p > 0 else None for p in prices)
             if o or c:
@@ -69,18 +74,21 @@ class Account:
         self.unplaced += self.trading and not sound
         return self.trading and sound
 
-    def enter(self, side, order):
-        if self.trade and self.trade.side == side:
-            return
-        if "units" in order:
-            leverage = order["units"] * self.last_close / self.equity if self.equity else 0
-        else:
-            leverage = order.setdefault("size", 1)
+    def leverage_of(self, units):
+        return units * self.point_value * self.last_close / self.equity if self.equity else 0
+
+    def place(self, side, order, leverage):
         if self.accepts(order, leverage):
             if "limit" in order or "stop" in order:
                 self.resting[side] = order
             else:
                 self.market = side, order
+
+    def enter(self, side, order):
+        if self.trade and self.trade.side == side:
+            return
+        leverage = self.leverage_of(order["units"]) if "units" in order else order.setdefault("size", 1)
+        self.place(side, order, leverage)
 
     def long(self, **order):
         self.enter(1, order)
@@ -96,6 +104,14 @@ class Account:
         if self.accepts({"w": w}, abs(w)):
             self.market = (1 if w > 0 else -1), {"size": abs(w), "target": True}
 
+    def order(self, units, **prices):
+        side = 1 if units > 0 else -1
+        units = self.rounded(abs(units)) if math.isfinite(units) else abs(units)
+        after = abs(self.position + side * units)
+        if units:
+            leverage = 0 if after <= abs(self.position) else self.leverage_of(after)
+            self.place(side, {"units": units, "adds": True, **prices}, leverage)
+
     def exit(self, **levels):
         if self.trade and self.accepts(levels):
             self.trade.levels |= levels
@@ -103,55 +119,95 @@ class Account:
     # ---- Buying and selling ----
 
     def slipped(self, side, price):
-        return price * (1 + self.slippage if side > 0 else 1 - self.slippage)
+        return price * (1 + side * self.slippage) + side * self.slippage_points
+
+    def rounded(self, units):
+        return math.floor(units + 1e-11) if self.whole_units else units
+
+    def fee_on(self, units, price):
+        return units * (self.fee * price * self.point_value + self.fee_per_unit)
+
+    def worth(self, price):
+        return self.cash + self.position * price * self.point_value
 
     def units_for(self, order, wealth, price):
-        units = order["units"] if "units" in order else order["size"] * wealth / (price * (1 + self.fee))
-        return 0 if wealth <= 0 else math.floor(units + 1e-11) if self.whole_units else units
+        if wealth <= 0 or price <= 0:
+            return 0
+        if "units" in order:
+            return self.rounded(order["units"])
+        return self.rounded(order["size"] * wealth / (price * self.point_value + self.fee_on(1, price)))
 
-    def add(self, units, price):
+    def deal(self, units, price):
+        self.position += units
+        self.cash -= units * price * self.point_value + self.fee_on(abs(units), price)
+
+    def pay(self, order_fee):
+        self.cash -= order_fee
+        self.trade.order_fees += order_fee
+
+    def add(self, units, price, order_fee):
         trade, held = self.trade, abs(self.position)
         trade.cost = (held * trade.cost + units * price) / (held + units)
-        trade.entries.append((units, price))
-        self.position += trade.side * units
-        self.cash -= units * price * (trade.side + self.fee)
+        self.deal(trade.side * units, price)
+        self.pay(order_fee)
 
     def reduce(self, units, price):
-        self.trade.exits.append((units, price))
-        self.position -= self.trade.side * units
-        self.cash += units * price * (self.trade.side - self.fee)
+        self.trade.exits.append((units, self.trade.cost, price))
+        self.deal(-self.trade.side * units, price)
 
-    def close(self, price, reason):
+    def take_off(self, units, price, reason):
+        """An exit with a row of its own."""
         trade = self.trade
-        if not trade:
-            return
-        self.reduce(abs(self.position), price)
-        units = sum(u for u, _ in trade.entries)
-        paid, got = (sum(u * p for u, p in legs) for legs in (trade.entries, trade.exits))
-        fees = self.fee * (paid + got)
-        self.closed.append(
+        borne = trade.order_fees * units / abs(self.position)
+        self.reduce(units, price)
+        self.cash -= self.fee_per_order
+        units = sum(u for u, _, _ in trade.exits)
+        paid, got = (sum(leg[0] * leg[i] for leg in trade.exits) / units for i in (1, 2))
+        fees = self.fee_on(units, paid) + self.fee_on(units, got) + borne + self.fee_per_order
+        profit = trade.side * units * (got - paid) * self.point_value - fees
+        self.rows.append(
             {
                 "entry_bar": trade.bar,
                 "exit_bar": self.bar,
                 "side": "long" if trade.side > 0 else "short",
                 "units": units,
-                "entry_price": paid / units,
-                "exit_price": got / units,
+                "entry_price": paid,
+                "exit_price": got,
                 "fees": fees,
-                "profit": trade.side * (got - paid) - fees,
+                "profit": profit,
                 "reason": reason,
             }
         )
-        self.trade = None
+        trade.exits = []
+        trade.order_fees -= borne
+        trade.profit += profit
 
-    def open(self, side, order, price):
-        units = self.units_for(order, self.cash, price)
-        if units:
+    def close(self, price, reason):
+        if self.trade:
+            self.take_off(abs(self.position), price, reason)
+            self.profits.append(self.trade.profit)
+            self.trade = None
+
+    def execute(self, side, order, price, closing_price):
+        held = side * self.position  # below 0 if it is against the order
+        order_fee = 0 if held else self.fee_per_order
+        if "adds" in order and held > 0:
+            if self.units_for(order, self.worth(price) - self.fee_per_order, price):
+                self.add(order["units"], price, self.fee_per_order)
+            return
+        if "adds" in order:
+            beyond = 0 if math.isclose(order["units"], -held, rel_tol=1e-9) else order["units"] + held
+            if beyond < 0:
+                self.take_off(order["units"], price, "partial-exit")
+                return
+            order = {"units": beyond}
+        self.close(closing_price, "order")
+        if units := self.units_for(order, self.cash - order_fee, price):
             self.trade = Trade(side, self.bar, {k: order[k] for k in LEVELS if k in order}, price)
-            self.add(units, price)
+            self.add(units, price, order_fee)
 
     def value(self, price):
-        self.equity = self.cash + self.position * price
+        self.equity = self.worth(price)
         if self.equity <= 0:
             self.close(price, "ruin")
             self.cash = self.equity = 0
@@ -164,15 +220,16 @@ class Account:
             return
         (side, order), self.market = self.market, None
         if "target" in order and self.trade and self.trade.side == side:
-            wanted = self.units_for(order, self.cash + self.position * price, self.slipped(side, price))
+            wanted = self.units_for(order, self.worth(price) - self.fee_per_order, self.slipped(side, price))
             more = wanted - abs(self.position)
             if more > 0:
-                return self.add(more, self.slipped(side, price))
+                self.add(more, self.slipped(side, price), self.fee_per_order)
+            elif more and wanted:
+                self.reduce(-more, self.slipped(-side, price))
+                self.pay(self.fee_per_order)
             if wanted:
-                return self.reduce(-more, self.slipped(-side, price))
-        if self.trade:
-            self.close(self.slipped(-self.trade.side, price), "order")
-        self.open(side, order, self.slipped(side, price))
+                return
+        self.execute(side, order, self.slipped(side, price), self.slipped(-np.sign(self.position), price))
 
     @staticmethod
     def reach(side, order, o, h, low, c):
@@ -205,33 +262,39 @@ class Account:
             self.close(tp, "take-profit")
 
     def live_through(self, o, h, low, c):
+        def nearest(sides):
+            return min(sides, key=lambda side: (abs(prices[side] - o), -side), default=0)
+
         if self.fill != "close":
             self.fill_market(o)
-        if self.trade:
-            self.test_levels(o, o, o)
-        start, order = o, {}
         prices = {
-            side: price
-            for side, order in self.resting.items()
-            if side * self.position <= 0 and (price := self.reach(side, order, o, h, low, c))
+            side: p for side, order in self.resting.items() if (p := self.reach(side, order, o, h, low, c))
         }
-        if prices:
-            side = min(prices, key=lambda side: (abs(prices[side] - o), -side))
-            start, order = prices[side], self.resting[side]
-            price = start if "limit" in order else self.slipped(side, start)
-            self.close(price, "order")
-            self.open(side, order, price)
+        adding = [side for side in prices if "adds" in self.resting[side]]
+        if trade := self.trade:
+            worst, best = sorted([o, prices.get(nearest(adding), o)])[:: trade.side]
+            if adding and trade.side * (best - trade.levels.get("tp", NAN)) >= 0:
+                worst = low if trade.side > 0 else h
+            self.test_levels(o, worst, best)
+        start, pulled_back = o, False
+        if side := nearest([side for side in prices if side in adding or side * self.position <= 0]):
+            order, before = self.resting[side], self.trade
+            price = prices[side] if "limit" in order else self.slipped(side, prices[side])
+            self.execute(side, order, price, price)
+            if side * self.position > 0:
+                start = prices[side]
+                pulled_back = self.trade is not before and o != start == order.get("limit")
         if trade := self.trade:
             worst, best, better = (low, h, max) if trade.side > 0 else (h, low, min)
             self.test_levels(start, worst, best if start == o else c)
-            trade.best = better(trade.best, c if o != start == order.get("limit") else best)
+            trade.best = better(trade.best, c if pulled_back else best)
         self.last_close = c
         self.value(c)
 
     def results(self, bars_per_year):
         curve = np.array(self.curve)
         returns = np.array([b / a - 1 if a else 0 for a, b in pairwise(curve)])
-        profits = np.array([trade["profit"] for trade in self.closed])
+        profits = np.array(self.profits)
         deviation, downside = returns.std(ddof=1), math.sqrt(np.mean(np.minimum(returns, 0) ** 2))
         yearly, losses = returns.mean() * math.sqrt(bars_per_year), -profits[profits < 0].sum()
         return {
