@@ -49,6 +49,7 @@ CALLS = {
 # TA-Lib's name where it is not gk's in capitals. Its PERCENTRANK and KC are not Pine's, which gk follows.
 TALIB_NAMES = {"highest": "MAX", "lowest": "MIN", "variance": "VAR"}
 NOT_IN_TALIB = "zscore rank change rising falling keltner crossover crossunder barssince valuewhen"
+TESTED_ELSEWHERE = "long short flat target order exit new_day new_week new_month last_period"
 
 WITH_MATYPE = {
     "bbands(close, n, 2, 2, matype=kind)": 3,
@@ -89,18 +90,14 @@ def with_holes(bars):
 
 
 def test_every_function_is_documented(gkrun):
+    """Those of the language's own page are described there in its words."""
     manual = "".join((ROOT / "docs" / page).read_text() for page in ["indicators.md", "orders.md"])
     documented = dict(re.findall(r"^\| `(\w+\([^`]*\))` \| (.*) \|$", manual, re.MULTILINE))
     basic = re.findall(r"^fn (\w+)", (ROOT / "lang" / "prelude" / "basic.gk").read_text(), re.MULTILINE)
+    basic += ["len", "interp", "fir"]
     functions = {call: text for call, text in listed(gkrun).to_numpy() if name_of(call) not in basic}
     assert documented == functions
-    assert set(map(name_of, functions)) - set(map(name_of, CALLS)) == {
-        "long",
-        "short",
-        "flat",
-        "target",
-        "exit",
-    }
+    assert set(map(name_of, functions)) - set(map(name_of, CALLS)) == set(TESTED_ELSEWHERE.split())
 
 
 @pytest.mark.parametrize("holes", [False, True])
