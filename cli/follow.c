@@ -2,7 +2,10 @@
 #include "console.h"
 #include "report.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct {
     const session *session;
@@ -14,6 +17,7 @@ typedef struct {
     size_t lanes, params, values, account; /* the last three count columns */
     gk_name_kind kind;                     /* of the values */
     double *read;                          /* [parameter, then value][lane] */
+    off_t *sizes; /* for each pair of the options, that of its file when it was last read */
 } following;
 
 static const char *const ACCOUNT_NAMES[] = {"position", "equity", "order"};
@@ -44,6 +48,34 @@ static void start(following *f)
     read_values(f, GK_PARAMS, 0, f->params);
 }
 
+static bool ends_a_line(const char *path, off_t size)
+{
+    char last = 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    bool read = pread(file, &last, 1, size - 1) == 1;
+    close(file);
+    return read && last == '\n';
+}
+
+/* The file of a second symbol is read at the start, and again whenever it has gained whole lines. */
+static void join_seconds(const following *f)
+{
+    const session *s = f->session;
+    for (size_t i = 0; i < s->opts.pair_count; i++) {
+        const pair *with = &s->opts.pairs[i];
+        if (with->id != OPT_WITH) continue;
+        struct stat file;
+        off_t size = !stat(with->value, &file) && S_ISREG(file.st_mode) ? file.st_size : 0;
+        if (gk_stream_bars(f->stream) && (!size || size == f->sizes[i] || !ends_a_line(with->value, size)))
+            continue;
+        f->sizes[i] = size;
+        gk_table *second = session_read_second(s, with->value);
+        must(s->ctx, gk_stream_join(f->stream, with->name, second));
+        gk_table_free(second);
+    }
+}
+
 static void fill_lane(void *source, size_t lane, cell *cells)
 {
     const following *f = source;
@@ -67,6 +99,7 @@ static int take_bar(void *user, const gk_table *bar)
     sheet page = {.part = f->stream ? SHEET_MORE_ROWS : SHEET_FIRST_ROWS, .fill = fill_lane, .source = f};
     f->bar = bar;
     if (!f->stream) start(f);
+    join_seconds(f);
     must(f->session->ctx, gk_stream_push_table(f->stream, bar, NULL));
     read_values(f, f->kind, f->params, f->values);
     const int64_t *time = gk_table_times(bar);
@@ -87,15 +120,17 @@ static int take_bar(void *user, const gk_table *bar)
 void follow(session *s, output *out)
 {
     const char *reading[2 * OPT_COUNT + 1];
-    session_reader_options(s, reading);
+    session_reader_options(s, true, reading);
     session_load_program(s);
     following f = {.session = s, .out = out, .job = session_new_job(s)};
+    f.sizes = allocate(s->opts.pair_count, sizeof *f.sizes);
     if (out->format == FORMAT_TABLE) out->format = FORMAT_CSV; /* a table's widths depend on all its rows */
     gk_on_progress(s->ctx, NULL, NULL);
     progress_erase();
     must(s->ctx, gk_table_follow(s->ctx, s->opts.data[0], reading, take_bar, &f));
     output_finish(out);
     free(f.read);
+    free(f.sizes);
     gk_stream_free(f.stream);
     gk_job_free(f.job);
 }

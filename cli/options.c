@@ -99,6 +99,18 @@ static const option_info *option_with_code(int code)
 
 /* ---- Parsing ---------------------------------------------------------------------------------------- */
 
+static void add_pair(options *opts, const option_info *info, const char *text)
+{
+    option_id id = (option_id)(info - OPTIONS);
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text || (id != OPT_PARAM && !equals[1]))
+        fail(GK_BAD_USAGE, "%s, not '%s'",
+             id == OPT_PARAM ? "-p takes NAME=VALUES, such as fast=5..50"
+                             : text_of("--%s takes %s", info->name, info->value),
+             text);
+    opts->pairs[opts->pair_count++] = (pair){id, text_of("%.*s", (int)(equals - text), text), equals + 1};
+}
+
 static void read_arguments(options *opts, int argc, char **argv)
 {
     /* "-" hands over file names in order, and ":" leaves the messages to us. */
@@ -126,7 +138,7 @@ static void read_arguments(options *opts, int argc, char **argv)
             text_ends_with(argv[optind], ".json"))
             fail(GK_BAD_USAGE, "to write the timings to a file, use --timings=%s", argv[optind]);
 
-        if (info == &OPTIONS[OPT_PARAM]) opts->params[opts->param_count++] = optarg;
+        if (optarg && !strncmp(info->value, "NAME=", strlen("NAME="))) add_pair(opts, info, optarg);
         if (info == &OPTIONS[OPT_DESCRIBE]) opts->data[opts->data_count++] = optarg;
         opts->value[info - OPTIONS] = optarg ? optarg : info->value ? "" : "1";
     }
@@ -148,9 +160,10 @@ static void check_combination(const options *opts)
     refuse_together(opts, OPT_COMPARE, OPT_MODE);
     static const option_id whole_files[] = {OPT_OUTPUT, OPT_SERIES, OPT_TRADES};
     for (size_t i = 0; i < COUNT(whole_files); i++) refuse_together(opts, OPT_FOLLOW, whole_files[i]);
-    for (size_t i = 0; i < opts->param_count; i++)
-        if (*opts->params[i] == '=' || !strchr(opts->params[i], '='))
-            fail(GK_BAD_USAGE, "-p takes NAME=VALUES, such as fast=5..50, not '%s'", opts->params[i]);
+    for (const pair *a = opts->pairs; a < opts->pairs + opts->pair_count; a++)
+        for (const pair *b = opts->pairs; b < a; b++)
+            if (a->id == b->id && a->id != OPT_PARAM && !strcmp(a->name, b->name))
+                fail(GK_BAD_USAGE, "--%s names '%s' twice", OPTIONS[a->id].name, a->name);
 }
 
 static bool names_program(const char *path)
@@ -184,7 +197,7 @@ static bool is_dash(const char *path)
 
 void options_parse(options *opts, int argc, char **argv)
 {
-    *opts = (options){.params = allocate((size_t)argc, sizeof *opts->params),
+    *opts = (options){.pairs = allocate((size_t)argc, sizeof *opts->pairs),
                       .data = allocate((size_t)argc, sizeof *opts->data)};
     read_arguments(opts, argc, argv);
     if (opts->value[OPT_HELP] || opts->value[OPT_VERSION]) return;
@@ -196,11 +209,13 @@ void options_parse(options *opts, int argc, char **argv)
 
     int readers = is_dash(opts->program) + is_dash(opts->value[OPT_LANES]);
     for (size_t i = 0; i < opts->data_count; i++) readers += is_dash(opts->data[i]);
+    for (size_t i = 0; i < opts->pair_count; i++) readers += is_dash(opts->pairs[i].value);
     if (readers > 1) fail(GK_BAD_USAGE, "'-' is named twice, but standard input can be read only once");
 }
 
 void options_free(options *opts)
 {
-    free(opts->params);
+    for (size_t i = 0; i < opts->pair_count; i++) free(opts->pairs[i].name);
+    free(opts->pairs);
     free(opts->data);
 }

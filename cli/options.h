@@ -22,13 +22,20 @@ typedef struct {
 
 extern const option_info OPTIONS[OPT_COUNT];
 
+/* One use of an option that takes NAME=VALUE, and may be repeated. */
+typedef struct {
+    option_id id;
+    char *name;
+    const char *value;
+} pair;
+
 typedef struct {
     /* NULL if not given; "1" for a switch; "" for an optional value left out. */
     const char *value[OPT_COUNT];
     const char *program; /* PROGRAM, or the file of --programs */
-    const char **params; /* each NAME=VALUES */
+    pair *pairs;
     const char **data;
-    size_t param_count, data_count;
+    size_t pair_count, data_count;
 } options;
 
 /* Exits with status 2 on a mistake. With --help or --version, the rest is not checked. */

@@ -149,6 +149,8 @@ static void protect_others(const destination *d, const options *opts)
     protect_input(d, opts->program);
     protect_input(d, opts->value[OPT_LANES]);
     for (size_t i = 0; i < opts->data_count; i++) protect_input(d, opts->data[i]);
+    for (size_t i = 0; i < opts->pair_count; i++)
+        if (opts->pairs[i].id != OPT_PARAM) protect_input(d, opts->pairs[i].value);
     for (const destination *other = destinations; other < d; other++)
         if (collide(d, other))
             fail(GK_BAD_USAGE, "--%s %s would overwrite %s, which is an output too", OPTIONS[d->id].name,

@@ -98,27 +98,44 @@ static void name_symbols(session *s)
     free(shared);
 }
 
-void session_reader_options(const session *s, const char *list[2 * OPT_COUNT + 1])
+void session_reader_options(const session *s, bool data, const char *list[2 * OPT_COUNT + 1])
 {
     const char **next = list;
     for (option_id id = 0; id < OPT_COUNT; id++) {
         if (OPTIONS[id].receiver != TO_READER || !s->opts.value[id]) continue;
+        if (!data && id == OPT_COLUMNS) continue;
         *next++ = OPTIONS[id].name;
         *next++ = s->opts.value[id];
     }
     *next = NULL;
 }
 
+gk_table *session_read_second(const session *s, const char *path)
+{
+    const char *settings[2 * OPT_COUNT + 1];
+    gk_table *table;
+    session_reader_options(s, false, settings);
+    must(s->ctx, gk_table_read(s->ctx, path, settings, &table));
+    return table;
+}
+
 void session_load_data(session *s)
 {
     const char *settings[2 * OPT_COUNT + 1];
-    session_reader_options(s, settings);
+    session_reader_options(s, true, settings);
     double start = seconds_now();
     name_symbols(s);
     s->data = allocate(s->opts.data_count, sizeof(gk_table *));
     for (size_t i = 0; i < s->opts.data_count; i++) {
         progress_begin("reading");
         must(s->ctx, gk_table_read(s->ctx, s->opts.data[i], settings, &s->data[i]));
+    }
+    for (const pair *with = s->opts.pairs; with < s->opts.pairs + s->opts.pair_count; with++) {
+        if (with->id != OPT_WITH) continue;
+        gk_table *second = session_read_second(s, with->value);
+        for (size_t i = 0; i < s->opts.data_count; i++)
+            must(s->ctx, gk_table_join(s->data[i], with->name, second));
+        gk_table_free(second);
     }
     progress_erase();
     session_spent(s, PHASE_READ, start);
@@ -149,12 +166,8 @@ gk_job *session_new_job(const session *s)
     must(s->ctx, gk_job_new(s->program, &job));
     session_configure(s, job, TO_JOB);
     session_configure(s, job, TO_ACCOUNT);
-    for (size_t i = 0; i < s->opts.param_count; i++) {
-        char *name = text_of("%s", s->opts.params[i]), *values = strchr(name, '=');
-        *values++ = '\0';
-        must(s->ctx, gk_job_set_param(job, name, values));
-        free(name);
-    }
+    for (const pair *p = s->opts.pairs; p < s->opts.pairs + s->opts.pair_count; p++)
+        if (p->id == OPT_PARAM) must(s->ctx, gk_job_set_param(job, p->name, p->value));
     if (s->lanes) must(s->ctx, gk_job_set_lanes(job, s->lanes));
 
     bool strategy = gk_program_is_strategy(s->program);

@@ -35,8 +35,9 @@ void session_start(session *s, int argc, char **argv);
 void session_load_program(session *s);
 void session_load_data(session *s);
 
-/* The command line's options as gk_table_read takes them. */
-void session_reader_options(const session *s, const char *list[2 * OPT_COUNT + 1]);
+/* The command line's options as gk_table_read takes them, for DATA or for the file of --with. */
+void session_reader_options(const session *s, bool data, const char *list[2 * OPT_COUNT + 1]);
+gk_table *session_read_second(const session *s, const char *path);
 
 /* A job with the command line's options, for the caller to free. */
 gk_job *session_new_job(const session *s);

@@ -81,6 +81,20 @@ GK_API gk_status gk_table_add_device(gk_table *table, const char *name, gk_dtype
  * own clock is ahead of UTC (NULL where the times have no zone). */
 GK_API gk_status gk_table_set_times(gk_table *table, const int64_t *times, const int32_t *offsets);
 
+/* The same for bars that are known only by their dates, each given as its midnight. Such a bar lasts at least
+ * its whole day, and is on no zone's clock. */
+GK_API gk_status gk_table_set_dates(gk_table *table, const int64_t *dates);
+
+/* Puts the bars on the clock of a zone in the system's database, such as "America/New_York", in place of
+ * their offsets. Times without offsets are taken as UTC, and dates stay as they are. Call it after setting
+ * them. */
+GK_API gk_status gk_table_set_zone(gk_table *table, const char *zone);
+
+/* Adds a second symbol's columns, as "NAME.close" and so on: on each bar, the values of the latest bar of
+ * `second` that had closed by this one's close, or NaN. They are copied. Call it last, once both tables have
+ * their own columns, times and zone. docs/data.md says when a bar is taken to close. */
+GK_API gk_status gk_table_join(gk_table *table, const char *name, const gk_table *second);
+
 enum { GK_MAX_RANK = 32 };
 
 /* Makes the table an array. Each column then holds all of `shape` in C order, and is a series along `axis`
@@ -91,7 +105,7 @@ GK_API gk_status gk_table_set_shape(gk_table *table, const size_t *shape, size_t
 GK_API size_t gk_table_shape(const gk_table *table, size_t *shape, size_t *axis);
 
 /* Reads a .bin, .npy or CSV file, or CSV from standard input for "-". `options` is NULL or a NULL-terminated
- * list of names and values in turn, named as gkrun's: columns, dtype, date-format, encoding. With "plain"
+ * list of names and values in turn, named as gkrun's: columns, dtype, date-format, encoding, tz. With "plain"
  * set to "1", a CSV is a header over rows of numbers, kept as they stand: no times, aliases or checks. */
 GK_API gk_status gk_table_read(gk_context *ctx, const char *path, const char *const *options, gk_table **out);
 
@@ -107,6 +121,7 @@ GK_API size_t gk_table_width(const gk_table *table);
 GK_API gk_column gk_table_column(const gk_table *table, size_t index);
 GK_API const int64_t *gk_table_times(const gk_table *table);   /* NULL without times */
 GK_API const int32_t *gk_table_offsets(const gk_table *table); /* NULL without zones */
+GK_API int gk_table_has_dates(const gk_table *table);          /* its times are dates */
 GK_API void gk_table_free(gk_table *table);
 
 /* A column's name as its file had it, such as "last" for one that gk_table_read named "close". */
@@ -244,10 +259,10 @@ GK_API void gk_result_free(gk_result *result);
 
 /* ---- Streams: a job that takes its bars as they arrive ----------------------------------------------- */
 
-/* Starts every lane of the job before its first bar. Only the names of `layout`'s columns count, and it may
- * have no rows. Later changes to the job do not reach the stream. The mode "auto" means "cpu". A population
- * and the options top, by, shard, segments, to and trades are refused; metrics, series and equity are
- * ignored. */
+/* Starts every lane of the job before its first bar. `layout` may have no rows: what counts is the names of
+ * its columns, its zone, which replaces the bars' offsets, and whether it has dates. Later changes to the job
+ * do not reach the stream. The mode "auto" means "cpu". A population and the options top, by, shard,
+ * segments, to and trades are refused; metrics, series and equity are ignored. */
 GK_API gk_status gk_stream_new(gk_job *job, const gk_table *layout, gk_stream **out);
 
 #define GK_NO_TIME INT64_MIN
@@ -260,6 +275,12 @@ GK_API gk_status gk_stream_push(gk_stream *stream, const double *values, int64_t
  * or receives each `out` as series[out][lane][row]. After GK_CANCELLED, gk_stream_bars tells how many ran. */
 GK_API gk_status gk_stream_push_table(gk_stream *stream, const gk_table *bars, double *series);
 
+/* Gives bars of the second symbol `name`, for the columns such as "NAME.close" that the layout lacks. They
+ * are copied, and wait until the stream's own bars reach them, as in gk_table_join. Those that are no later
+ * than ones given before are passed over. A saved state does not hold them, so give them again after
+ * restoring. */
+GK_API gk_status gk_stream_join(gk_stream *stream, const char *name, const gk_table *second);
+
 GK_API size_t gk_stream_lanes(const gk_stream *stream);
 GK_API size_t gk_stream_bars(const gk_stream *stream);
 
@@ -267,7 +288,8 @@ GK_API size_t gk_stream_bars(const gk_stream *stream);
  * `index`, as a run over the bars so far would end with. Outs and results are NaN before the first bar. */
 GK_API gk_status gk_stream_read(gk_stream *stream, gk_name_kind kind, size_t index, double *values);
 
-/* An order that waits for the next bar. A price or distance that it does not have is NaN. */
+/* An order that waits for the next bar. A price or distance that it does not have is NaN. With both
+ * `in_units` and `is_target`, it is from order(), and its size is added to the position. */
 typedef struct {
     double size;   /* signed, as a multiple of the equity; 0 closes the position; NaN if there is no order */
     int in_units;  /* the size is in units instead */

@@ -2,12 +2,37 @@
  * fields of its calendar. */
 #include "run.h"
 
+#include "join.h"
 #include "read/times.h"
 
 #include <string.h>
 
 #define YEAR (365.25 * (double)GK_DAY)
 enum { USUAL_BARS_PER_YEAR = 252 };
+
+/* The columns before those of any second symbol. */
+static size_t own_width(const gk_table *table)
+{
+    size_t width = 0;
+    while (width < table->width && !strchr(table->columns[width].name, '.')) width++;
+    return width;
+}
+
+static void refuse_absent_second(gk_task *task, const gk_table *table, const gk_unit *unit,
+                                 const gk_input *input)
+{
+    const char *dot = strchr(input->name, '.');
+    if (!dot) return;
+    const char *name = gk_format(task, "%.*s", (int)(dot - input->name), input->name);
+    gk_names columns = {0};
+    for (size_t i = 0; i < table->width; i++)
+        if (gk_column_of(table->columns[i].name, name)) GK_PUSH(task, columns) = table->columns[i].name;
+    if (!columns.count)
+        gk_fail_at(task, &unit->source, input->span, "'%s' needs a second symbol: --with %s=FILE",
+                   input->name, name);
+    gk_fail_at(task, &unit->source, input->span, "unknown name '%s': %s has no such column%s", input->name,
+               name, gk_name_hint(task, &columns, input->name));
+}
 
 static _Noreturn void refuse_column(gk_task *task, const gk_table *table, const gk_unit *unit,
                                     const gk_input *input)
@@ -19,10 +44,12 @@ static _Noreturn void refuse_column(gk_task *task, const gk_table *table, const 
     if (input->kind == GK_FROM_TIME)
         gk_fail_at(task, &unit->source, input->span, "'%s' needs the bars' times, and %s has none", name,
                    table->name);
+    size_t own = own_width(table);
     if (input->kind == GK_BY_NUMBER)
         gk_fail_at(task, &unit->source, input->span,
                    "%s is never assigned, so it is column %u of the data, but %s has %zu column%s%s", name,
-                   input->number, table->name, table->width, table->width == 1 ? "" : "s", advice);
+                   input->number, table->name, own, own == 1 ? "" : "s", advice);
+    refuse_absent_second(task, table, unit, input);
     gk_names columns = {0};
     gk_guess guess = {.wanted = name};
     for (size_t i = 0; i < table->width; i++)
@@ -46,7 +73,7 @@ uint32_t *gk_route_inputs(gk_task *task, const gk_table *table, const gk_unit *u
         const gk_input *input = &unit->inputs.at[i];
         int column = (int)i;
         if (table && input->kind == GK_BY_NUMBER)
-            column = input->number < table->width ? (int)input->number : -1;
+            column = input->number < own_width(table) ? (int)input->number : -1;
         else if (table && input->kind == GK_FROM_TIME && table->times)
             column = (int)(table->width + input->number);
         else if (table)
@@ -96,10 +123,10 @@ gk_series gk_input_series(gk_batch *batch, uint32_t column)
 }
 
 /* The first bar at or after a time. A clock that is set back for the winter is taken at its first reading. */
-static size_t bar_at(const gk_table *table, int64_t time)
+static size_t bar_at(const gk_table *table, gk_bound bound)
 {
     size_t row = 0;
-    while (row < table->rows && gk_table_local_time(table, row) < time) row++;
+    while (row < table->rows && gk_is_before(table->times[row], gk_table_offset(table, row), bound)) row++;
     return row;
 }
 
@@ -108,7 +135,7 @@ static void find_bars(gk_batch *batch)
     gk_task *task = batch->run->task;
     const gk_job *job = batch->run->job;
     const gk_table *table = batch->table;
-    bool bounded = job->from != INT64_MIN || job->to != INT64_MAX;
+    bool bounded = job->from.time != INT64_MIN || job->to.time != INT64_MAX;
     if (table->ctx != batch->run->ctx)
         gk_fail(task, GK_FAULT_USAGE, "%s belongs to another context", table->name);
     if (!table->rows || table->rows > GK_MAX_BARS)
@@ -118,7 +145,8 @@ static void find_bars(gk_batch *batch)
         if (table->columns[i].dtype == GK_I64)
             gk_fail(task, GK_FAULT_USAGE, "%s: column '%s' is not f32 or f64", table->name,
                     table->columns[i].name);
-    if (job->from >= job->to) gk_fail(task, GK_FAULT_USAGE, "--from is later than --to");
+    if (job->from.zoned == job->to.zoned && job->from.time >= job->to.time)
+        gk_fail(task, GK_FAULT_USAGE, "--from is later than --to");
     if (bounded && !table->times)
         gk_fail(task, GK_FAULT_INPUT, "%s: error: --from and --to need the bars' times, and there are none",
                 table->name);

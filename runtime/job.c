@@ -82,8 +82,8 @@ gk_status gk_job_new(gk_program *program, gk_job **out)
                  .bins = -1,
                  .shards = 1,
                  .optimize = 1,
-                 .from = INT64_MIN,
-                 .to = INT64_MAX,
+                 .from.time = INT64_MIN,
+                 .to.time = INT64_MAX,
                  .settings = {[GK_SET_CASH] = 10000, [GK_SET_MAX_LEVERAGE] = 10, [GK_SET_POINT_VALUE] = 1}};
     for (size_t i = 0; i < program->names[GK_PARAMS].count; i++)
         job->values[i] = program->unit->params.at[i].values;
@@ -133,7 +133,7 @@ static bool store(gk_task *task, gk_job *job, const option *o, const char *value
 {
     void *field = (char *)job + o->offset;
     double number = 0, parts;
-    int64_t time, span;
+    gk_stamp stamp;
     switch (o->kind) {
     case CHOICE:
     case SWITCHED_SETTING:
@@ -158,8 +158,9 @@ static bool store(gk_task *task, gk_job *job, const option *o, const char *value
         *(const char **)field = gk_copy_in(task, &job->arena, value, strlen(value) + 1, 1);
         return true;
     case DATE:
-        if (!gk_parse_time(value, &time, &span)) return false;
-        *(int64_t *)field = time + (field == &job->to ? span : 0);
+        if (!gk_parse_time(value, &stamp)) return false;
+        if (field == &job->to) stamp.local += stamp.clocked ? 1 : GK_DAY;
+        *(gk_bound *)field = (gk_bound){stamp.local - stamp.offset * GK_SECOND, stamp.zoned};
         return true;
     }
     if (o->kind == NUMBER || o->kind == SWITCHED_SETTING)

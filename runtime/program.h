@@ -7,6 +7,17 @@
 
 typedef GK_LIST(const char *) gk_names;
 
+/* An end of the period that is traded. */
+typedef struct {
+    int64_t time; /* in UTC if it is zoned, else on the data's own clock */
+    bool zoned;
+} gk_bound;
+
+static inline bool gk_is_before(int64_t time, int32_t offset, gk_bound bound)
+{
+    return time + (bound.zoned ? 0 : offset * INT64_C(1000000000)) < bound.time;
+}
+
 struct gk_program {
     atomic_int users;
     gk_context *ctx;
@@ -27,7 +38,7 @@ struct gk_job {
     /* Whole numbers and choices; -1 is "as the program has it". */
     int64_t mode, precision, threads, device, top, shard, shards, segments, sample, seed;
     int64_t series, bins, equity, trades, tile_lanes, tile_bars, optimize;
-    int64_t from, to; /* on the data's own clock; `to` is past the end */
+    gk_bound from, to; /* `to` is past the end */
     const char *by, *metrics;
     gk_series_fn *on_series;
     void *series_user, *cuda_stream;

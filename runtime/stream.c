@@ -104,13 +104,13 @@ typedef struct {
 
 static void refuse_options(gk_task *task, const gk_job *job)
 {
-    const char *option = job->top               ? "top"
-                         : job->by              ? "by"
-                         : job->shards > 1      ? "shard"
-                         : job->to != INT64_MAX ? "to"
-                         : job->segments        ? "segments"
-                         : job->trades          ? "trades"
-                                                : NULL;
+    const char *option = job->top                    ? "top"
+                         : job->by                   ? "by"
+                         : job->shards > 1           ? "shard"
+                         : job->to.time != INT64_MAX ? "to"
+                         : job->segments             ? "segments"
+                         : job->trades               ? "trades"
+                                                     : NULL;
     if (option) gk_fail(task, GK_FAULT_USAGE, "a stream does not take --%s", option);
     if (job->program->lines.count)
         gk_fail(task, GK_FAULT_USAGE, "a stream runs one program, not a population");
@@ -143,6 +143,7 @@ static void plan(gk_task *task, gk_stream *stream, const gk_job *job, const gk_t
                         .times = &no_bars_times,
                         .headerless = layout->headerless};
     memcpy(columns.former, layout->former, sizeof columns.former);
+    gk_add_seconds(task, stream, &columns);
     gk_outputs outputs = {.results = program->names[GK_RESULTS],
                           .named = program->names[GK_RESULTS].count,
                           .metrics = program->metrics,
@@ -158,8 +159,8 @@ static void plan(gk_task *task, gk_stream *stream, const gk_job *job, const gk_t
     memcpy(batch.settings, job->settings, sizeof batch.settings);
     stream->code = gk_plan_stream(&batch, &stream->traces);
     stream->plan = batch.plan;
-    for (size_t i = 0; i < layout->width; i++)
-        GK_PUSH(task, stream->layout) = gk_format(task, "%s", layout->columns[i].name);
+    for (size_t i = 0; i < columns.width; i++)
+        GK_PUSH(task, stream->layout) = gk_format(task, "%s", columns.columns[i].name);
 }
 
 static void place_series(gk_task *task, gk_stream *stream, const gk_job *job)
@@ -171,6 +172,9 @@ static void place_series(gk_task *task, gk_stream *stream, const gk_job *job)
     size_t row = stream->frame.pitch * (plan->series.count - plan->columns + 1);
     stream->stretch = job->tile_bars ? (size_t)job->tile_bars : GK_MAX(SERIES_VALUES / row, 1);
     stream->stretch = GK_MIN(stream->stretch, MOST_BARS);
+    stream->offsets = GK_NEW(task, int32_t, stream->stretch);
+    for (size_t i = 0; i < stream->seconds.count; i++)
+        stream->seconds.at[i].closed = GK_NEW(task, size_t, stream->stretch);
     bool *read = GK_NEW(task, bool, plan->series.count);
     for (const gk_insn *insn = step->code; insn < step->code + step->count; insn++)
         if (insn->op == GK_OP_COLUMN) read[insn->index] = true;
@@ -244,6 +248,8 @@ static void start(gk_task *task, void *arg)
     stream->frame.pitch = stream->everyone.count = (uint32_t)lanes.count;
     stream->f32 = gk_job_is_f32(job, lanes.unit);
     stream->from = job->from;
+    stream->pace.dates = s->layout->dates;
+    if (s->layout->zone) stream->zone = gk_load_zone(task, &task->arena, s->layout->zone->name);
     memcpy(stream->settings, job->settings, sizeof stream->settings);
     open_engine(task, stream, job);
     plan(task, stream, job, s->layout, &lanes);
@@ -281,6 +287,7 @@ void gk_stream_free(gk_stream *stream)
 {
     if (!stream) return;
     if (stream->engine.call.release) stream->engine.call.release(&stream->engine);
+    for (size_t i = 0; i < stream->seconds.count; i++) gk_table_free(stream->seconds.at[i].bars);
     gk_context_free(stream->engine.ctx);
     gk_arena_free(&stream->saved);
     gk_arena_free(&stream->arena);
@@ -303,7 +310,11 @@ static void check_bars(gk_task *task, const gk_stream *stream, const gk_table *t
 {
     const gk_clock *clock = &stream->clock;
     long long bar = clock->bars;
-    const char *need = stream->from != INT64_MIN ? "--from" : stream->calendar;
+    const char *need = stream->from.time != INT64_MIN ? "--from"
+                       : stream->seconds.count        ? "--with"
+                       : stream->zone                 ? "--tz"
+                                                      : stream->calendar;
+    gk_check_seconds(task, stream);
     if (table->rows > (size_t)(GK_MAX_BARS - bar))
         gk_fail(task, GK_FAULT_INPUT, "a stream takes at most %d bars", GK_MAX_BARS);
     if (!table->times && need)
@@ -315,12 +326,37 @@ static void check_bars(gk_task *task, const gk_stream *stream, const gk_table *t
         gk_fail(task, GK_FAULT_INPUT, "bar %lld is not later than the one before it", bar);
 }
 
-static double input_at(const pushing *p, size_t input, size_t row)
+/* Finds the offsets of a launch's bars, and what they see of the second symbols. */
+static void time_rows(const pushing *p, size_t first, size_t count)
 {
-    size_t series = p->stream->inputs.at[input], width = p->stream->layout.count;
-    if (series < width) return p->columns ? gk_column_at(p->columns[input], row) : p->values[series];
+    gk_stream *stream = p->stream;
+    const gk_table *table = p->table;
+    for (size_t row = 0; row < count; row++) stream->offsets[row] = gk_table_offset(table, first + row);
+    if (!stream->zone && !stream->seconds.count) return;
+    gk_timing timing = {stream->pace, stream->clock.last_time};
+    for (size_t row = 0; row < count; row++) {
+        int64_t time = table->times[first + row];
+        bool date = (timing.pace.dates || (table->dates && !timing.pace.bars)) && time % GK_DAY == 0;
+        if (stream->zone) stream->offsets[row] = date ? 0 : gk_zone_offset(stream->zone, time);
+        gk_note_bar(&timing, time, stream->offsets[row], date);
+        for (size_t i = 0; i < stream->seconds.count; i++) {
+            gk_second *second = &stream->seconds.at[i];
+            gk_catch_up(&second->cursor, second->bars, &timing);
+            second->closed[row] = second->cursor.closed;
+        }
+    }
+    stream->pace = timing.pace;
+}
+
+static double input_at(const pushing *p, size_t input, size_t first, size_t row)
+{
+    const gk_stream *stream = p->stream;
+    size_t series = stream->inputs.at[input], width = stream->layout.count;
+    if (series < stream->own_columns)
+        return p->columns ? gk_column_at(p->columns[input], first + row) : p->values[series];
+    if (series < width) return gk_joined_value(stream, series, row);
     int fields[GK_CALENDAR_FIELDS];
-    gk_civil(gk_table_local_time(p->table, row), fields);
+    gk_civil(p->table->times[first + row] + stream->offsets[row] * GK_SECOND, fields);
     return fields[series - width];
 }
 
@@ -328,9 +364,10 @@ static gk_clock clock_after(const pushing *p, size_t first, size_t count)
 {
     gk_clock clock = p->stream->clock;
     const int64_t *times = p->table->times;
-    for (size_t row = first; row < first + count; row++, clock.bars++) {
-        if (times) clock.last_time = times[row];
-        if (clock.first_bar != GK_NOT_YET || (times && gk_table_local_time(p->table, row) < p->stream->from))
+    for (size_t row = 0; row < count; row++, clock.bars++) {
+        if (times) clock.last_time = times[first + row];
+        if (clock.first_bar != GK_NOT_YET ||
+            (times && gk_is_before(clock.last_time, p->stream->offsets[row], p->stream->from)))
             continue;
         clock.first_bar = clock.bars;
         clock.first_time = clock.last_time;
@@ -344,8 +381,9 @@ static void run_rows(const pushing *p, size_t first, size_t count, double *spare
     gk_stream *stream = p->stream;
     gk_engine *engine = &stream->engine;
     int32_t begin = (int32_t)stream->clock.bars;
+    time_rows(p, first, count);
     for (size_t i = 0; i < stream->inputs.count; i++) {
-        for (size_t row = 0; row < count; row++) spare[row] = input_at(p, i, first + row);
+        for (size_t row = 0; row < count; row++) spare[row] = input_at(p, i, first, row);
         engine->call.copy(engine, stream->series[stream->inputs.at[i]].values, spare, count * sizeof *spare,
                           GK_TO_ENGINE);
     }
@@ -381,7 +419,7 @@ static gk_column *find_columns(gk_task *task, const gk_stream *stream, const gk_
     if (table->on_device)
         gk_fail(task, GK_FAULT_USAGE, "%s has columns in device memory, which a stream does not take",
                 table->name);
-    for (size_t i = 0; i < stream->inputs.count && stream->inputs.at[i] < stream->layout.count; i++) {
+    for (size_t i = 0; i < stream->inputs.count && stream->inputs.at[i] < stream->own_columns; i++) {
         const char *name = stream->layout.at[stream->inputs.at[i]];
         columns[i] = gk_table_column(table, (size_t)gk_table_find(table, name));
         if (!columns[i].name)

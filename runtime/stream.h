@@ -1,11 +1,13 @@
 /* What stands behind a gk_stream: one tile of all the lanes, in a plan of one stage, that is never released.
  *
  *   stream.c        starts it, and runs its bars
+ *   stream_join.c   keeps the bars of second symbols
  *   stream_read.c   reads its outputs and accounts
  *   stream_state.c  saves and restores it */
 #ifndef GK_STREAM_H
 #define GK_STREAM_H
 
+#include "join.h"
 #include "run.h"
 
 enum { GK_NOT_YET = INT32_MAX /* the first bar, until one has reached "from" */ };
@@ -15,6 +17,18 @@ typedef struct {
     int64_t bars, first_bar, first_time, last_time;
 } gk_clock;
 
+typedef struct {
+    gk_table *bars; /* has the symbol's name, the names of the columns that are read, and the times */
+    gk_block *times, *offsets, *values; /* values[bar][column] */
+    gk_cursor cursor;
+    size_t *closed; /* the cursor's at each bar of a launch */
+    bool given;
+} gk_second;
+
+typedef struct {
+    size_t second, column;
+} gk_joined;
+
 struct gk_stream {
     gk_program *program;
     gk_arena arena;
@@ -23,7 +37,7 @@ struct gk_stream {
     int device;
     bool f32, on_gpu;
     double settings[GK_SETTING_COUNT];
-    int64_t from;
+    gk_bound from;
 
     gk_plan plan;
     gk_traces traces;
@@ -40,6 +54,13 @@ struct gk_stream {
     size_t stretch, last_row; /* the most bars in a launch, and the last bar's row in the series */
     char *scratch;            /* serves a task as its arena, so that a push allocates nothing */
     size_t scratch_size;
+
+    const gk_zone *zone;
+    int32_t *offsets; /* of the bars of a launch */
+    gk_pace pace;     /* is kept only with a zone or second symbols */
+    GK_LIST(gk_second) seconds;
+    GK_LIST(gk_joined) joined; /* the layout's columns after the caller's own */
+    size_t own_columns;
 
     gk_clock clock;
     bool finished; /* the cells of the results are up to date */
@@ -60,5 +81,12 @@ void gk_stream_finish(gk_stream *stream);
 /* The same for rows of an out. */
 void gk_stream_copy_out(gk_stream *stream, size_t out, size_t first, size_t count, double *values,
                         gk_direction direction);
+
+/* Adds to `layout` the columns of second symbols that the program reads and that it lacks. */
+void gk_add_seconds(gk_task *task, gk_stream *stream, gk_table *layout);
+void gk_check_seconds(gk_task *task, const gk_stream *stream);
+
+/* One of those columns, at a bar of the launch. */
+double gk_joined_value(const gk_stream *stream, size_t column, size_t row);
 
 #endif

@@ -2,6 +2,7 @@
 #include "table.h"
 
 #include "gpu.h"
+#include "read/times.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,7 @@ void gk_table_append(gk_task *task, gk_table *table, const char *name, gk_dtype 
     table->columns[width] =
         (gk_column){gk_copy_in(task, &table->arena, name, strlen(name) + 1, 1), dtype, values};
     table->width++;
+    gk_gpu_forget(table->ctx->gpu, table->id); /* its calendar there is numbered after its columns */
 }
 
 gk_block *gk_table_block(gk_task *task, gk_table *table)
@@ -52,7 +54,42 @@ void *gk_block_resize(gk_task *task, gk_block *block, size_t count, size_t size)
 
 int64_t gk_table_local_time(const gk_table *table, size_t row)
 {
-    return table->times[row] + (table->offsets ? table->offsets[row] * INT64_C(1000000000) : 0);
+    return table->times[row] + gk_table_offset(table, row) * GK_SECOND;
+}
+
+const char *gk_spell_time(gk_task *task, const gk_table *table, size_t row)
+{
+    int64_t local = gk_table_local_time(table, row);
+    int at[6], second = (int)((local % GK_DAY + GK_DAY) / GK_SECOND % 60);
+    gk_civil(local, at);
+    const char *date = gk_format(task, "%d-%02d-%02d", at[0], at[1], at[2]);
+    return local % GK_DAY ? gk_format(task, "%s %02d:%02d:%02d", date, at[4], at[5], second) : date;
+}
+
+static bool is_all_midnights(const gk_table *table)
+{
+    size_t row = 0;
+    while (row < table->rows && table->times[row] % GK_DAY == 0) row++;
+    return !table->offsets && row == table->rows;
+}
+
+void gk_apply_zone(gk_task *task, gk_table *table)
+{
+    if (!table->zone || table->dates || !table->rows) return;
+    if (!table->times)
+        gk_fail(task, GK_FAULT_INPUT, "%s: error: --tz needs the bars' times, and there are none",
+                table->name);
+    if (!table->zoned) table->zoned = gk_table_block(task, table);
+    bool midnights = table->rows > 1 && is_all_midnights(table);
+    int32_t *offsets = gk_block_resize(task, table->zoned, table->rows, sizeof *offsets);
+    for (size_t row = 0; row < table->rows; row++)
+        offsets[row] = gk_zone_offset(table->zone, table->times[row]);
+    table->offsets = offsets;
+    if (midnights && offsets[0] < 0)
+        gk_notify(table->ctx,
+                  "%s: warning: every bar is at midnight UTC, which in %s is on the day before; if these are "
+                  "dates, write them without a time of day",
+                  table->name, table->zone->name);
 }
 
 typedef struct {
@@ -108,25 +145,59 @@ gk_status gk_table_add_device(gk_table *table, const char *name, gk_dtype dtype,
     return gk_guard(table->ctx, add_device, &(table_call){.table = table, .column = {name, dtype, values}});
 }
 
-static void check_order(gk_task *task, void *arg)
+typedef struct {
+    gk_table *table;
+    const int64_t *times;
+    const int32_t *offsets;
+    bool dates;
+    const char *zone;
+} time_call;
+
+static void set_times(gk_task *task, void *arg)
 {
-    table_call *call = arg;
-    const int64_t *times = call->column.values;
-    for (size_t row = 1; times && row < call->table->rows; row++)
-        if (times[row] <= times[row - 1])
+    const time_call *call = arg;
+    gk_table *table = call->table;
+    for (size_t row = 0; call->times && row < table->rows; row++) {
+        if (row && call->times[row] <= call->times[row - 1])
             gk_fail(task, GK_FAULT_INPUT, "%s: error: bar %zu is not later than the one before it",
-                    call->table->name, row);
+                    table->name, row);
+        if (call->dates && call->times[row] % GK_DAY)
+            gk_fail(task, GK_FAULT_INPUT, "%s: error: the date of bar %zu is not a midnight", table->name,
+                    row);
+    }
+    table->times = call->times;
+    table->offsets = call->offsets;
+    table->dates = call->dates;
+    gk_gpu_forget(table->ctx->gpu, table->id); /* its calendar there is out of date */
+    gk_apply_zone(task, table);
 }
 
 gk_status gk_table_set_times(gk_table *table, const int64_t *times, const int32_t *offsets)
 {
-    gk_status status =
-        gk_guard(table->ctx, check_order, &(table_call){.table = table, .column.values = times});
-    if (status) return status;
-    table->times = times;
-    table->offsets = offsets;
-    gk_gpu_forget(table->ctx->gpu, table->id); /* its calendar there is out of date */
-    return GK_OK;
+    return gk_guard(table->ctx, set_times, &(time_call){.table = table, .times = times, .offsets = offsets});
+}
+
+gk_status gk_table_set_dates(gk_table *table, const int64_t *dates)
+{
+    return gk_guard(table->ctx, set_times, &(time_call){.table = table, .times = dates, .dates = true});
+}
+
+int gk_table_has_dates(const gk_table *table)
+{
+    return table->dates;
+}
+
+static void set_zone(gk_task *task, void *arg)
+{
+    const time_call *call = arg;
+    call->table->zone = gk_load_zone(task, &call->table->arena, call->zone);
+    gk_gpu_forget(call->table->ctx->gpu, call->table->id);
+    gk_apply_zone(task, call->table);
+}
+
+gk_status gk_table_set_zone(gk_table *table, const char *zone)
+{
+    return gk_guard(table->ctx, set_zone, &(time_call){.table = table, .zone = zone});
 }
 
 const char *gk_table_name(const gk_table *table)

@@ -3,6 +3,7 @@
 #define GK_TABLE_H
 
 #include "context.h"
+#include "zone.h"
 
 enum { GK_MAX_COLUMNS = 4096 };
 
@@ -26,7 +27,9 @@ struct gk_table {
     gk_column *columns;
     const int64_t *times;
     const int32_t *offsets;
-    gk_block *blocks;
+    bool dates;          /* the times were given without a time of day or a zone */
+    const gk_zone *zone; /* gives the offsets, which are then in `zoned` */
+    gk_block *blocks, *zoned;
     const char *former[GK_ROLES];          /* what the header called a column that was renamed for its role */
     bool *on_device;                       /* for each column; NULL if none is */
     bool headerless;                       /* its columns can be named only by --columns */
@@ -81,8 +84,19 @@ void gk_shape_table(gk_task *task, gk_table *table, const size_t *shape, size_t 
 size_t gk_table_places(const gk_table *table);
 size_t gk_table_pitch(const gk_table *table);
 
+static inline int32_t gk_table_offset(const gk_table *table, size_t row)
+{
+    return table->offsets ? table->offsets[row] : 0;
+}
+
 /* The bar's time as its file wrote it: nanoseconds since 1970 on that clock. */
 int64_t gk_table_local_time(const gk_table *table, size_t row);
+
+/* The same as text, for a message. */
+const char *gk_spell_time(gk_task *task, const gk_table *table, size_t row);
+
+/* Gives the bars the offsets of the table's zone, if it has one. Dates stay as they are. */
+void gk_apply_zone(gk_task *task, gk_table *table);
 
 gk_table *gk_table_keep(gk_table *table);
 

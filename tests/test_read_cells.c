@@ -145,24 +145,24 @@ static void calendar(void **state)
         assert_memory_equal(got, wanted, sizeof got);
 
         char text[32];
-        int64_t local, span;
+        gk_stamp stamp;
         strftime(text, sizeof text, "%FT%T", &t);
-        assert_true(gk_parse_time(text, &local, &span));
-        assert_int_equal(local, second * GK_SECOND);
-        assert_int_equal(span, 1);
+        assert_true(gk_parse_time(text, &stamp));
+        assert_int_equal(stamp.local, second * GK_SECOND);
+        assert_true(stamp.clocked);
     }
 }
 
 static void ends_of_a_range(void **state)
 {
     (void)state;
-    int64_t local, span;
-    assert_true(gk_parse_time("1970-01-02", &local, &span));
-    assert_int_equal(local, GK_DAY);
-    assert_int_equal(span, GK_DAY);
-    assert_false(gk_parse_time("01/02/2024", &local, &span));
-    assert_false(gk_parse_time("2024-01", &local, &span));
-    assert_false(gk_parse_time("", &local, &span));
+    gk_stamp stamp;
+    assert_true(gk_parse_time("1970-01-02", &stamp));
+    assert_int_equal(stamp.local, GK_DAY);
+    assert_false(stamp.clocked);
+    assert_false(gk_parse_time("01/02/2024", &stamp));
+    assert_false(gk_parse_time("2024-01", &stamp));
+    assert_false(gk_parse_time("", &stamp));
 }
 
 int main(void)

@@ -36,10 +36,10 @@ static void dialects(void **state)
         snprintf(path, sizeof path, DATA "dialects/%s", name);
         gk_table *table = read_quietly(path);
         gk_column close = table->columns[gk_table_find(table, "close")];
-        int64_t time, span;
-        assert_true(gk_parse_time(oldest, &time, &span));
+        gk_stamp stamp;
+        assert_true(gk_parse_time(oldest, &stamp));
         assert_int_equal(table->rows, strtoul(bars, NULL, 10));
-        assert_int_equal(gk_table_local_time(table, 0), time);
+        assert_int_equal(gk_table_local_time(table, 0), stamp.local);
         assert_true(gk_column_at(close, 0) == strtod(first, NULL));
         assert_true(gk_column_at(close, table->rows - 1) == strtod(last, NULL));
         gk_table_free(table);

@@ -42,6 +42,10 @@ def _describe_tables(symbols: Iterable[Symbol]) -> list[object]:
             for name, values in [*symbol.columns, ("times", symbol.times), ("offsets", symbol.offsets)]
             if values is not None
         ]
+        + [
+            [name, symbol.only_dates, second.only_dates, _describe_tables([second])]
+            for name, second in sorted(symbol.seconds.items())
+        ]
         for symbol in symbols
     ]
 

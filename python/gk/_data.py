@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import datetime
 import weakref
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -10,13 +11,14 @@ from typing import Any
 import pandas as pd
 
 from ._device import DeviceColumn, to_host
-from ._errors import UsageError
-from ._library import DTYPES, Context, encode, lib, return_context, take_context
+from ._errors import UsageError, warn
+from ._library import DTYPES, Context, any_context, encode, lib, return_context, take_context, view
 from ._options import spell_options
 from ._progress import progress_bar
-from ._symbols import Symbol, as_symbols
+from ._symbols import Symbol, as_symbols, is_read_by_gk
 
 READER_OPTIONS = ("columns", "dtype", "date_format", "encoding")
+_OF_ANY_FILE = ("dtype", "date-format", "encoding")
 
 
 def make_table(context: Context, symbol: Symbol) -> int:
@@ -29,13 +31,66 @@ def make_table(context: Context, symbol: Symbol) -> int:
             else:
                 add, address = lib.table_add, values.ctypes.data
             context.check(add(table, encode(name), DTYPES.index(values.dtype), address))
-        if symbol.times is not None:
+        if symbol.times is not None and symbol.only_dates:
+            context.check(lib.table_set_dates(table, symbol.times.ctypes.data))
+        elif symbol.times is not None:
             offsets = None if symbol.offsets is None else symbol.offsets.ctypes.data
             context.check(lib.table_set_times(table, symbol.times.ctypes.data, offsets))
+        for name, second in symbol.seconds.items():
+            with open_table(context, second) as other:
+                context.check(lib.table_join(table, encode(name), other))
     except BaseException:
         lib.table_free(table)
         raise
     return table
+
+
+@contextlib.contextmanager
+def open_table(context: Context, symbol: Symbol) -> Iterator[int]:
+    table = make_table(context, symbol)
+    try:
+        yield table
+    finally:
+        lib.table_free(table)
+
+
+def _in_zone(symbol: Symbol, zone: str) -> Symbol:
+    """Labels that are the caller's own stay as they are."""
+    symbol = dataclasses.replace(symbol, seconds={n: _in_zone(s, zone) for n, s in symbol.seconds.items()})
+    with (
+        any_context() as context,
+        open_table(context, dataclasses.replace(symbol, columns=[], seconds={})) as table,
+    ):
+        context.check(lib.table_set_zone(table, encode(zone)))
+        warn(context.take_notices())
+        if symbol.only_dates or symbol.dates is None:
+            return symbol
+        offsets = view(lib.table_offsets(table), "i4", len(symbol.index)).copy()
+    dates = (symbol.dates if symbol.dates.tz else symbol.dates.tz_localize("UTC")).tz_convert(zone)
+    index = dates if symbol.labelled_by_time else symbol.index
+    return dataclasses.replace(symbol, index=index, dates=dates, offsets=offsets)
+
+
+def as_seconds(given: object, reading: Mapping[str, str], zone: object) -> dict[str, Symbol]:
+    """The symbols of `with_`. Their files are read with the data's options, other than `columns`."""
+    if not isinstance(given, Mapping):
+        raise UsageError(f"`with_` is a dict from names to data; got {type(given).__name__}")
+    seconds = {}
+    for name, data in given.items():
+        options = {k: v for k, v in reading.items() if k in _OF_ANY_FILE and is_read_by_gk(data)}
+        symbol, *others = (
+            data._symbols if isinstance(data, Data) else as_symbols(data, options, None)
+        ).values()
+        if others:
+            raise UsageError(f"`with_` takes one symbol for each name, and {name!r} has {len(others) + 1}")
+        symbol = dataclasses.replace(
+            symbol,
+            name=str(name) if symbol.name == "data" else symbol.name,
+            columns=[(label, to_host(values)) for label, values in symbol.columns],
+            seconds={},
+        )
+        seconds[str(name)] = symbol if zone is None else _in_zone(symbol, str(zone))
+    return seconds
 
 
 def _release(opened: Iterable[tuple[Context, list[int]]], _borrowed: object) -> None:
@@ -85,6 +140,7 @@ class Data:
         try:
             for symbol in list(self._symbols.values())[len(tables) :]:
                 tables.append(make_table(context, symbol))
+            context.take_notices()  # `borrow` has given them
             yield context, tables
         finally:
             context.take_notices()
@@ -103,14 +159,31 @@ def _on_their_clock(time: pd.Timestamp, name: str, symbols: Iterable[Symbol]) ->
     return time.tz_convert(None) + pd.Timedelta(seconds=offsets.pop()) if offsets else time.tz_localize(None)
 
 
+def _check_joins(data: Data) -> None:
+    with any_context() as context:
+        for symbol in data._symbols.values():
+            seconds = {name: dataclasses.replace(s, columns=[]) for name, s in symbol.seconds.items()}
+            lib.table_free(make_table(context, dataclasses.replace(symbol, columns=[], seconds=seconds)))
+        warn(list(dict.fromkeys(context.take_notices())))
+
+
 def borrow(data: object, options: dict[str, object], progress: bool | None = False) -> Data:
-    """Takes the readers' options out of `options`, and the zones off its times. Arrays are not copied."""
+    """Takes the data's options out of `options`, and the zones off its times. Arrays are not copied."""
     reading = spell_options({name: options.pop(name, None) for name in READER_OPTIONS})
     if not isinstance(data, Data):
         with progress_bar(progress, "reading") as show:
             data = Data(as_symbols(data, reading, show))
     elif reading:
         raise UsageError(f"the data is read already, so `{min(reading).replace('-', '_')}` goes to gk.load")
+    zone, given = options.pop("tz", None), options.pop("with_", None)
+    if zone is not None:
+        data = Data({label: _in_zone(symbol, str(zone)) for label, symbol in data._symbols.items()})
+    if given is not None:
+        seconds = as_seconds(given, reading, zone)
+        data = Data(
+            {label: dataclasses.replace(s, seconds=s.seconds | seconds) for label, s in data._symbols.items()}
+        )
+        _check_joins(data)
     for name, time in options.items():
         if isinstance(time, datetime.datetime) and time.tzinfo:
             options[name] = _on_their_clock(pd.Timestamp(time), name, data._symbols.values())
@@ -124,9 +197,11 @@ def load(
     dtype: str | None = None,
     date_format: str | None = None,
     encoding: str | None = None,
+    tz: str | datetime.tzinfo | None = None,
+    with_: Mapping[str, object] | None = None,
 ) -> Data:
     """Prepares whatever `gk.run` takes as data for many runs. Later changes to it do not reach the result."""
     options: dict[str, object] = dict(
         zip(READER_OPTIONS, (columns, dtype, date_format, encoding), strict=True)
     )
-    return Data(copy.deepcopy(borrow(data, options, None)._symbols))
+    return Data(copy.deepcopy(borrow(data, options | {"tz": tz, "with_": with_}, None)._symbols))

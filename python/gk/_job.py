@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ._data import Data, make_table
+from ._data import Data, open_table
 from ._device import DeviceSeries
 from ._errors import InputError, UsageError
 from ._library import Array, Context, Progress, encode, lib
@@ -41,10 +41,8 @@ class Job:
             for name, value in self.params.items():
                 context.check(lib.job_set_param(job, encode(name), encode(value)))
             if self.lanes:
-                table = make_table(context, self.lanes)
-                status = lib.job_set_lanes(job, table)
-                lib.table_free(table)
-                context.check(status)
+                with open_table(context, self.lanes) as table:
+                    context.check(lib.job_set_lanes(job, table))
             yield job
         finally:
             lib.job_free(job)

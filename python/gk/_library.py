@@ -47,6 +47,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "table_add": (c_int, c_void_p, c_char_p, c_int, c_void_p),
     "table_add_device": (c_int, c_void_p, c_char_p, c_int, c_void_p),
     "table_set_times": (c_int, c_void_p, c_void_p, c_void_p),
+    "table_set_dates": (c_int, c_void_p, c_void_p),
+    "table_set_zone": (c_int, c_void_p, c_char_p),
+    "table_join": (c_int, c_void_p, c_char_p, c_void_p),
+    "table_has_dates": (c_int, c_void_p),
     "table_read": (c_int, c_void_p, c_char_p, POINTER(c_char_p), c_void_p),
     "table_rows": (c_size_t, c_void_p),
     "table_width": (c_size_t, c_void_p),
@@ -82,6 +86,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "stream_new": (c_int, c_void_p, c_void_p, c_void_p),
     "stream_push": (c_int, c_void_p, c_void_p, c_int64, c_int32),
     "stream_push_table": (c_int, c_void_p, c_void_p, c_void_p),
+    "stream_join": (c_int, c_void_p, c_char_p, c_void_p),
     "stream_lanes": (c_size_t, c_void_p),
     "stream_bars": (c_size_t, c_void_p),
     "stream_read": (c_int, c_void_p, c_int, c_size_t, c_void_p),
@@ -127,8 +132,10 @@ def decode(text: bytes) -> str:
 def _in_python_terms(message: bytes) -> str:
     """Respells gkrun's --max-leverage as the keyword max_leverage."""
     cause, newline, underlined = decode(message).partition("\n")
+    cause = re.sub(r"--with (\w+)=FILE", r'`with_`={"\1": ...}', cause)
     cause = re.sub(r"(?<!\S)--([a-z][a-z-]*)", lambda found: f"`{found[1].replace('-', '_')}`", cause)
-    cause = re.sub(r"^-p |(?<=with )-p$", "`params` ", cause).replace("`from`", "`from_`")
+    cause = re.sub(r"^-p |(?<=with )-p$", "`params` ", cause)
+    cause = re.sub(r"`(from|with)`", r"`\1_`", cause)
     return cause.rstrip() + newline + underlined
 
 

@@ -17,7 +17,7 @@ _PASSED_ON = (
     *("lanes", "sample", "seed", "shard", "mode", "precision", "threads", "device"),
     *("cash", "fee", "slippage", "fill", "from", "to", "bars-per-year", "max-leverage", "metrics"),
     *("point-value", "fee-per-unit", "fee-per-order", "slippage-points"),
-    *("columns", "dtype", "date-format", "encoding"),
+    *("columns", "dtype", "date-format", "encoding", "tz"),
 )
 
 
@@ -38,11 +38,21 @@ def _parser() -> argparse.ArgumentParser:
     add("--by", metavar="NAME", help="pick the winner by the largest NAME (default: the Sharpe ratio)")
     add = parser.add_argument_group("as in gkrun, whose --help explains them").add_argument
     add("-p", "--param", action="append", default=[], metavar="NAME=VALUES")
+    add("--with", action="append", default=[], metavar="NAME=FILE")
     add("--programs", metavar="FILE")
     add("--whole-units", action="store_true", default=None)
     for name in _PASSED_ON:
         add(f"--{name}", metavar="VALUE")
     return parser
+
+
+def _pairs(arguments: Sequence[str], usage: str) -> dict[str, str]:
+    pairs = {}
+    for argument in arguments:
+        name, equals, pairs[name] = argument.partition("=")
+        if not equals:
+            raise UsageError(f"{usage}; got {argument!r}")
+    return pairs
 
 
 def _run(options: dict[str, Any]) -> int:
@@ -54,14 +64,12 @@ def _run(options: dict[str, Any]) -> int:
         raise UsageError("there is no DATA to run on")
     if not Path(output).resolve().parent.is_dir():
         raise UsageError(f"{output}: error: there is no such folder")
-    if Path(output).resolve() in [Path(name).resolve() for name in (path, *files, options["lanes"]) if name]:
+    params = _pairs(options.pop("param"), "-p takes NAME=VALUES")
+    seconds = options["with_"] = _pairs(options.pop("with"), "--with takes NAME=FILE")
+    inputs = (path, *files, options["lanes"], *seconds.values())
+    if Path(output).resolve() in [Path(name).resolve() for name in inputs if name]:
         raise UsageError(f"{output}: error: the page would overwrite an input")
     check_top(top)
-    params = {}
-    for param in options.pop("param"):
-        name, equals, params[name] = param.partition("=")
-        if not equals:
-            raise UsageError(f"-p takes NAME=VALUES; got {param!r}")
     source, name = (sys.stdin.read(), "<stdin>") if path == "-" else (Path(path), path)
     program = compile(source, name=name, population=bool(population))
     found = study(program, files if len(files) > 1 else files[0], params, **options)
@@ -73,6 +81,7 @@ def _run(options: dict[str, Any]) -> int:
 def _say(message: object, *_: object) -> None:
     """Respells the keyword `max_leverage` as --max-leverage."""
     cause, newline, underlined = str(message).partition("\n")
+    cause = re.sub(r'`with_`={"(\w+)": ...}', r"--with \1=FILE", cause)
     cause = re.sub(r"`([a-z_]+?)_?`", lambda found: f"--{found[1].replace('_', '-')}", cause)
     placed = ": error: " in cause or ": warning: " in cause
     print(

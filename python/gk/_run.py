@@ -42,6 +42,7 @@ def run(
     checkpoint: a folder that keeps finished shards, from which the same call resumes.
     shards: how many, for those two.
     options: gkrun's, with _ for -, as in mode="cpu", fee=0.001, top=10, by="sharpe", from_="2020-01-01".
+        with_={"spy": data} adds second symbols, and tz="America/New_York" sets the calendar's clock.
         series=True and trades=True keep those for every lane kept; a lone lane keeps them anyway.
     """
     if engine not in ("local", "ray"):

@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import datetime
 import math
 import threading
 import weakref
@@ -12,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._data import borrow, make_table
+from ._data import as_seconds, borrow, open_table
 from ._errors import InputError, UsageError, warn
 from ._job import make_job
-from ._library import Array, Context, lib
+from ._library import Array, Context, encode, lib
 from ._options import Values
 from ._part import distinct
 from ._program import Source
@@ -43,7 +44,10 @@ class _Account(ctypes.Structure):
 
 @dataclasses.dataclass(frozen=True)
 class Order:
-    """An order that waits for the next bar. A price or distance that it does not have is NaN."""
+    """An order that waits for the next bar. A price or distance that it does not have is NaN.
+
+    With both `in_units` and `is_target`, it is from `order()`, and its size is added to the position.
+    """
 
     size: float  # signed, as a multiple of the equity; 0 closes the position
     in_units: bool  # the size is in units instead
@@ -91,6 +95,12 @@ def _instant(time: Any) -> tuple[int, int]:
     return stamp.value, int(offset.total_seconds()) if offset else 0
 
 
+def _is_date(time: object) -> bool:
+    if isinstance(time, str):
+        return len(time) <= len("2024-01-31")
+    return isinstance(time, datetime.date) and not isinstance(time, datetime.datetime)
+
+
 class Stream:
     """A job that takes its bars as they arrive, and gives the same bits as `gk.run` over them all.
 
@@ -107,6 +117,8 @@ class Stream:
         *,
         lanes: object = None,
         state: bytes | None = None,
+        tz: str | datetime.tzinfo | None = None,
+        with_: Mapping[str, object] | None = None,
         **options: object,
     ) -> None:
         job = make_job(source, params, lanes, options)
@@ -119,20 +131,19 @@ class Stream:
         layout = Symbol("the stream", [(name, np.empty(0)) for name in self.columns], pd.RangeIndex(0))
         self._handle = ctypes.c_void_p()
         weakref.finalize(self, _close, self._handle, context).atexit = False
-        with job.open(context) as handle:
-            table = make_table(context, layout)
-            try:
-                if state is None:
-                    context.wait(lib.stream_new, handle, table, ctypes.byref(self._handle))
-                else:
-                    saved = memoryview(state).tobytes()
-                    context.wait(
-                        lib.stream_restore, handle, table, saved, len(saved), ctypes.byref(self._handle)
-                    )
-            finally:
-                lib.table_free(table)
+        self._zone = tz
+        with job.open(context) as handle, open_table(context, layout) as table:
+            if tz is not None:
+                context.check(lib.table_set_zone(table, encode(str(tz))))
+            if state is None:
+                context.wait(lib.stream_new, handle, table, ctypes.byref(self._handle))
+            else:
+                saved = memoryview(state).tobytes()
+                context.wait(lib.stream_restore, handle, table, saved, len(saved), ctypes.byref(self._handle))
         warn(context.take_notices())
         self.lanes: int = lib.stream_lanes(self._handle)
+        if with_ is not None:
+            self.join(with_)
 
     def _call(self, function: Any, *args: object) -> None:
         self._context.check(function(self._handle, *args))
@@ -180,10 +191,26 @@ class Stream:
             time = bar.name
         values, instant = self._values(bar), _instant(time)
         with self._lock:
-            self._call(lib.stream_push, values, *instant)
+            if self.bars or not _is_date(time):
+                self._call(lib.stream_push, values, *instant)
+                return
+            columns = zip(self.columns, np.array(values).reshape(-1, 1), strict=True)
+            first = Symbol(
+                "the bar", [*columns], pd.RangeIndex(1), times=np.array(instant[:1]), only_dates=True
+            )
+            with open_table(self._context, first) as table:  # which tells the stream that its bars are dates
+                self._call(lib.stream_push_table, table, None)
+
+    def join(self, with_: Mapping[str, object]) -> None:
+        """Gives more bars of second symbols, which wait until the stream's own reach them."""
+        for name, second in as_seconds(with_, {}, self._zone).items():
+            with self._lock, open_table(self._context, second) as table:
+                self._call(lib.stream_join, encode(name), table)
 
     def extend(self, data: object, **options: object) -> pd.DataFrame:
         """Runs each bar of one symbol's data, and returns the `out`s as `Result.series` would."""
+        if misplaced := options.keys() & {"tz", "with_"}:
+            raise UsageError(f"`{min(misplaced)}` goes to gk.Stream, not to extend")
         loaded = borrow(data, options)
         symbol, *others = loaded._symbols.values()
         if options:
@@ -192,11 +219,8 @@ class Stream:
             raise UsageError("a stream takes the bars of one symbol, in the host's memory")
         series = np.empty((len(self.program.outs) * self.lanes, len(symbol.index)))
         with self._lock:
-            table = make_table(self._context, symbol)
-            try:
+            with open_table(self._context, symbol) as table:
                 self._context.wait(lib.stream_push_table, self._handle, table, series.ctypes.data)
-            finally:
-                lib.table_free(table)
             warn(self._context.take_notices())
             keys = dict(self._read_all(_PARAMS, self.program.params)) if self.lanes > 1 else {}
         frame = pd.DataFrame(series.T, symbol.index, series_labels(self.program.outs, keys), copy=False)

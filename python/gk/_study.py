@@ -216,6 +216,21 @@ class Study:
         and with several symbols, its `median` over them."""
         return pd.DataFrame(distinct([*self._keys.items(), *self._stability.items()]))
 
+    def _option(self, name: str, default: float = 0) -> float:
+        return float(self._job.options.get(name, default))
+
+    def _costs_of_turnover(self, symbol: int) -> Array:
+        """The share of the value traded that a trade at each bar's close loses."""
+        costs = np.full(np.ptp(self._starts[symbol]), self._option("fee") + self._option("slippage"))
+        points = self._option("fee-per-unit") / self._option("point-value", 1) + self._option(
+            "slippage-points"
+        )
+        if points:
+            period = {name: value for name, value in self._job.options.items() if name in ("from", "to")}
+            closes = self._alone(symbol, Job(compile("out price = close"), {}, None, period)).arrays["price"]
+            costs += points / pd.Series(closes).ffill().to_numpy()
+        return costs
+
     def walk_forward(
         self, train: int | None = None, anchored: bool | None = None, symbol: Hashable = None
     ) -> WalkForward:
@@ -228,7 +243,7 @@ class Study:
             raise UsageError(f"there is no symbol {symbol!r}; the study has {', '.join(map(repr, studied))}")
         number = self._symbol if symbol is None else studied[symbol]
         sums, root, starts = self._sums(number), self._root_of_year(number), self._starts[number]
-        costs = sum(float(self._job.options.get(name, 0)) for name in ("fee", "slippage"))
+        costs, equity = self._costs_of_turnover(number), self._option("cash", 10000)
         sound = ~np.isnan(self._statistics["weight"][0][self._rows(number)])  # not a faulty line
 
         steps, pieces, row = [], [], None
@@ -238,11 +253,14 @@ class Study:
             trained = sums.sharpe(0 if anchored else segment - train, segment)
             place = int(first_best(np.where(sound, trained, -np.inf)))
             row = self._rows(number).start + place
-            cost = min(costs * abs(weights[row] - before), 1)
             first, end = starts[segment : segment + 2]
+            turnover = abs(weights[row] - before)
+            flat_fee = self._option("fee-per-order") / max(equity, 1e-300)
+            cost = min(costs[first - 1 - starts[0]] * turnover + flat_fee, 1) if turnover else 0.0
             returns = returns_of(self.lane(row).arrays["equity"][first - starts[0] - 1 : end - starts[0]])
             returns[0] -= cost * (1 + returns[0])
             pieces.append(returns)
+            equity *= float(np.prod(1 + returns))
             steps.append((first, end - 1, row, trained[place] * root, sharpe_of(returns) * root, cost))
 
         names = ["first_bar", "last_bar", "lane", "in_sample", "out_of_sample", "cost"]
@@ -250,7 +268,7 @@ class Study:
         table["total_return"] = np.array([np.prod(1 + piece) - 1 for piece in pieces])
         keys = [(name, values[table["lane"]]) for name, values in self._keys.items()]
         returns = np.concatenate(pieces)
-        curve = float(self._job.options.get("cash", 10000)) * np.cumprod(np.r_[1, 1 + returns])
+        curve = self._option("cash", 10000) * np.cumprod(np.r_[1, 1 + returns])
         index = list(self._data._symbols.values())[number].index[starts[train] - 1 : starts[-1]]
         return WalkForward(
             pd.DataFrame(
@@ -323,7 +341,7 @@ def study(
         raise UsageError(f"`by`: the program has no result {name!r}; it has {', '.join(program.results)}")
     if by and (metrics := options.get("metrics")):
         options["metrics"] = [*([metrics] if isinstance(metrics, str) else metrics), by.removeprefix("-")]
-    reading = spell_options({name: options.get(name) for name in READER_OPTIONS})
+    reading = spell_options({name: options.get(name) for name in (*READER_OPTIONS, "tz")})
     bars = borrow(data, options, progress if isinstance(progress, bool | None) else False)
     bars = bars if bars is data else load(bars)  # lanes run again later, when the caller's may have changed
     options.update(segments=segments, series=False, trades=False)

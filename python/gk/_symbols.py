@@ -31,10 +31,17 @@ class Symbol:
     offsets: Array | None = None
     backwards: bool = False  # the caller had the newest first
     advice: str = ""  # for a program that misses a column
+    only_dates: bool = False  # the times have no time of day and no zone
+    labelled_by_time: bool = False  # the caller has no labels
+    seconds: dict[str, "Symbol"] = dataclasses.field(default_factory=dict)  # of `with_`
 
 
 def _is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+def is_read_by_gk(data: Any) -> bool:
+    return _is_path(data) and not os.fspath(data).endswith((".parquet", ".pq"))
 
 
 def _is_polars(data: object) -> bool:
@@ -70,6 +77,7 @@ def _read(path: str, name: str, options: Mapping[str, str], progress: Progress |
             offset = datetime.timedelta(seconds=int(offsets[0]) if (offsets == offsets[0]).all() else 0)
             symbol.index = times.tz_localize("UTC").tz_convert(datetime.timezone(offset))
         symbol.dates = pd.DatetimeIndex(symbol.index)
+        symbol.only_dates, symbol.labelled_by_time = bool(lib.table_has_dates(table)), True
     elif path.endswith((".bin", ".npy")) or symbol.columns[0][0] == "buf0":
         symbol.advice = _UNNAMED
     return symbol
@@ -148,7 +156,7 @@ def _refuse_text(column: "pd.Series[Any]", name: str) -> InputError:
 def _from_frame(frame: pd.DataFrame, name: str, label_by_time: bool) -> Symbol:
     if not len(frame):
         raise InputError(f"{name}: error: there are no rows")
-    symbol = Symbol(name, [], frame.index)
+    symbol = Symbol(name, [], frame.index, labelled_by_time=label_by_time)
     times, time_places = find_times(frame, name)
     if times:
         symbol.backwards = runs_backwards(times[0], name)
@@ -157,6 +165,7 @@ def _from_frame(frame: pd.DataFrame, name: str, label_by_time: bool) -> Symbol:
         symbol.dates = times[0]
         symbol.index = times[0] if label_by_time else frame.index
         symbol.times, symbol.offsets = as_arrays(times, name)
+        symbol.only_dates = symbol.offsets is None and times[0].is_normalized
     text = []
     for place, (label, column) in enumerate(frame.items()):
         if place in time_places:
@@ -231,7 +240,7 @@ def _is_table(data: object) -> bool:
 
 def _split(data: Any) -> dict[Hashable, object]:
     """Each symbol's data, under its label."""
-    if _is_path(data) and os.fspath(data).endswith((".parquet", ".pq")):
+    if _is_path(data) and not is_read_by_gk(data):
         frame = _read_parquet(os.fspath(data))
         return _split(frame) if frame.columns.nlevels > 1 else {os.fspath(data): frame}
     if isinstance(data, pd.DataFrame) and data.columns.nlevels > 1:
@@ -257,9 +266,9 @@ def _read_parquet(path: str) -> pd.DataFrame:
 
 
 def _symbol(data: Any, name: str, options: Mapping[str, str], progress: Progress | None) -> Symbol:
+    if is_read_by_gk(data):
+        return _read(os.fspath(data), name, options, progress)
     if _is_path(data):
-        if not os.fspath(data).endswith((".parquet", ".pq")):
-            return _read(os.fspath(data), name, options, progress)
         data = _read_parquet(os.fspath(data))
     if unused := sorted(options.keys() - {"columns"}):
         raise UsageError(

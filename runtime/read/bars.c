@@ -1,6 +1,5 @@
 /* What holds for the bars of any file: they have prices, run oldest first, and have a high above the low. */
 #include "reader.h"
-#include "times.h"
 
 #include <math.h>
 #include <string.h>
@@ -85,15 +84,6 @@ static void reverse(gk_reader *reader)
         }
 }
 
-static const char *spell_time(gk_reader *reader, size_t row)
-{
-    int64_t local = gk_table_local_time(reader->table, row);
-    int at[6], second = (int)((local % GK_DAY + GK_DAY) / GK_SECOND % 60);
-    gk_civil(local, at);
-    const char *date = gk_format(reader->task, "%d-%02d-%02d", at[0], at[1], at[2]);
-    return local % GK_DAY ? gk_format(reader->task, "%s %02d:%02d:%02d", date, at[4], at[5], second) : date;
-}
-
 /* Returns whether the file is newest first, as most of its steps say. */
 static bool check_order(gk_reader *reader, const uint32_t *lines)
 {
@@ -114,9 +104,10 @@ static bool check_order(gk_reader *reader, const uint32_t *lines)
     if (times[row] == times[row - 1])
         gk_read_fail(reader, line,
                      "two rows have the same time: %s is also on %s; a file holds one row for each bar",
-                     spell_time(reader, row), before);
+                     gk_spell_time(reader->task, reader->table, row), before);
     gk_read_fail(reader, line, "rows are out of order: %s follows %s on %s, in a file that runs %s first",
-                 spell_time(reader, row), spell_time(reader, row - 1), before,
+                 gk_spell_time(reader->task, reader->table, row),
+                 gk_spell_time(reader->task, reader->table, row - 1), before,
                  backwards ? "newest" : "oldest");
 }
 
@@ -146,4 +137,5 @@ void gk_finish_bars(gk_reader *reader, const uint32_t *lines)
         gk_read_warn(reader, 0, "'%s' serves as close, though '%s' may not be adjusted", close, open);
     check_range(reader, lines);
     if (backwards) reverse(reader);
+    gk_apply_zone(reader->task, table);
 }

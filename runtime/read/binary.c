@@ -105,6 +105,7 @@ static void convert_times(gk_reader *reader, const gk_field *field, char *values
         memcpy(values + 8 * row, &time, 8);
     }
     reader->table->times = (const int64_t *)values;
+    reader->table->dates = unit == GK_DAY;
 }
 
 static void add_field(gk_reader *reader, const gk_field *field, char *values)

@@ -236,6 +236,7 @@ static void hand_over(loader *load)
     gk_arena mark = reader->task->arena;
     gk_timeline_finish(&load->timeline, line);
     gk_drop_empty_bars(reader, line);
+    gk_apply_zone(reader->task, table);
     gk_arena_rewind(&reader->task->arena, mark);
     if (table->rows && reader->follower(reader->user, table))
         gk_fail(reader->task, GK_FAULT_CANCEL, "cancelled");

@@ -112,7 +112,7 @@ static int find_in_family(const gk_table *table, gk_role role)
     int found = -1, families = 0;
     for (size_t i = 0; i < table->width && families < 2; i++) {
         const char *name = table->columns[i].name, *place = strstr(name, "close");
-        if (!place || find_sibling(table, name, place, GK_HIGH) < 0) continue;
+        if (!place || strchr(name, '.') || find_sibling(table, name, place, GK_HIGH) < 0) continue;
         found = find_sibling(table, name, place, role);
         families++;
     }

@@ -112,6 +112,8 @@ static void set_option(gk_reader *reader, const char *name, const char *value)
         reader->date_order = year ? NULL : value;
     } else if (!strcmp(name, "encoding")) {
         reader->encoding = value;
+    } else if (!strcmp(name, "tz")) {
+        reader->zone = value;
     } else if (!strcmp(name, "plain")) {
         if (!gk_listed("0 1 ", value)) gk_fail(task, GK_FAULT_USAGE, "plain must be 0 or 1, got '%s'", value);
         reader->plain = *value == '1';
@@ -130,6 +132,7 @@ static void read_file(gk_task *task, void *arg)
     bool piped = !strcmp(reader->path, "-");
     gk_table_start(task, reader->ctx, piped ? "stdin" : reader->path, 0, &reader->table);
     reader->table->plain = reader->plain;
+    if (reader->zone) reader->table->zone = gk_load_zone(task, &reader->table->arena, reader->zone);
     reader->file = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(reader->path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (reader->file < 0 || fstat(reader->file, &status)) fail_on_errno(reader);

@@ -17,7 +17,7 @@ typedef struct {
     const char *const *options;
 
     GK_LIST(const char *) columns; /* as given; NULL leaves a column out */
-    const char *dtype, *encoding;
+    const char *dtype, *encoding, *zone;
     const char *date_pattern, *date_order; /* the two forms of --date-format */
     bool plain;
     gk_bar_fn *follower; /* of gk_table_follow */

@@ -75,6 +75,8 @@ bool gk_timeline_add(gk_timeline *timeline, const gk_row *row, size_t count)
     gk_stamp stamp;
     if (!scan_row(timeline, row, count, &stamp)) return false;
     ((int64_t *)timeline->times->at)[count] = stamp.local;
+    timeline->timeful |=
+        stamp.clocked || stamp.zoned || stamp.local % GK_DAY || timeline->layout->form == GK_EPOCH_TIMES;
 
     if (stamp.zoned && !count)
         gk_block_resize(reader->task, timeline->offsets, timeline->room, sizeof(int32_t));
@@ -209,4 +211,5 @@ void gk_timeline_finish(gk_timeline *timeline, const uint32_t *lines)
     gk_block_resize(timeline->reader->task, timeline->dates, 0, 0);
     table->times = times;
     table->offsets = offsets;
+    table->dates = times && !timeline->timeful;
 }

@@ -11,6 +11,7 @@ typedef struct {
     gk_block *dates;   /* gk_open_date; unused until one is met */
     gk_block *offsets; /* unused if the first bar has no zone */
     size_t room;
+    bool timeful;          /* a time so far was more than a date */
     const char *open_text; /* the first open date */
     size_t open_line;
 } gk_timeline;

@@ -27,8 +27,7 @@ static bool is_letter(char c)
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
-/* Days from 1970 to the first of a month; month 13 is the next January. */
-static int days_before(int year, int month)
+int gk_days_before(int year, int month)
 {
     static const short since_january[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     int last = month > 2 ? year : year - 1; /* the last year whose February is over */
@@ -39,9 +38,9 @@ static int days_before(int year, int month)
 static bool midnight(int year, int month, int day, int64_t *local)
 {
     if (year < FIRST_YEAR || year > LAST_YEAR || month < 1 || month > 12 || day < 1) return false;
-    int days = days_before(year, month) + day - 1;
+    int days = gk_days_before(year, month) + day - 1;
     *local = days * GK_DAY;
-    return day <= 28 || days < days_before(year, month + 1);
+    return day <= 28 || days < gk_days_before(year, month + 1);
 }
 
 void gk_civil(int64_t local_ns, int fields[6])
@@ -50,11 +49,11 @@ void gk_civil(int64_t local_ns, int fields[6])
     int days = (int)(local_ns / GK_DAY) - (rest < 0);
     int minutes = (int)((rest < 0 ? rest + GK_DAY : rest) / (60 * GK_SECOND));
     int year = 1971 + days / 365, month = 12;
-    while (days_before(year, 1) > days) year--;
-    while (days_before(year, month) > days) month--;
+    while (gk_days_before(year, 1) > days) year--;
+    while (gk_days_before(year, month) > days) month--;
     fields[0] = year;
     fields[1] = month;
-    fields[2] = days - days_before(year, month) + 1;
+    fields[2] = days - gk_days_before(year, month) + 1;
     fields[3] = (days % 7 + 10) % 7;
     fields[4] = minutes / 60;
     fields[5] = minutes % 60;
@@ -284,15 +283,10 @@ bool gk_scan_date_as(const char *text, const char *pattern, gk_stamp *stamp)
     return scan_after_date(text, stamp);
 }
 
-bool gk_parse_time(const char *text, int64_t *local_ns, int64_t *span_ns)
+bool gk_parse_time(const char *text, gk_stamp *stamp)
 {
-    gk_stamp stamp;
     /* A month alone is refused: as an end, it would pass for its first day. */
-    if (!is_digit(*text) || strlen(text) < 8 || !gk_scan_date(text, &stamp) || stamp.open.second)
-        return false;
-    *local_ns = stamp.local;
-    *span_ns = stamp.clocked ? 1 : GK_DAY;
-    return true;
+    return is_digit(*text) && strlen(text) >= 8 && gk_scan_date(text, stamp) && !stamp->open.second;
 }
 
 int64_t gk_epoch_unit(double count)

@@ -8,9 +8,8 @@
 #define GK_SECOND INT64_C(1000000000)
 #define GK_DAY (86400 * GK_SECOND)
 
-/* Reads a date, or a date and time, whose year comes first, on its own clock: an offset is dropped. The span
- * is a day for a bare date, else 1. */
-bool gk_parse_time(const char *text, int64_t *local_ns, int64_t *span_ns);
+/* Days from 1970 to the first of a month; month 13 is the next January. */
+int gk_days_before(int year, int month);
 
 /* Gives year, month, day, weekday (Monday is 0), hour and minute. */
 void gk_civil(int64_t local_ns, int fields[6]);
@@ -34,7 +33,10 @@ typedef struct {
 /* A date in any usual form, perhaps with a time of day. */
 bool gk_scan_date(const char *text, gk_stamp *stamp);
 
-/* The same by a pattern of strptime, with %f. A time of day may follow what the pattern covers. */
+/* The same if its year comes first and it has a day. */
+bool gk_parse_time(const char *text, gk_stamp *stamp);
+
+/* A date by a pattern of strptime, with %f. A time of day may follow what the pattern covers. */
 bool gk_scan_date_as(const char *text, const char *pattern, gk_stamp *stamp);
 
 /* Adds a time of day, with its zone if it has one, to a stamp. */
