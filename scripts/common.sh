@@ -22,7 +22,7 @@ need_packages() {
 }
 
 need_build_tools() {
-    need_packages build-essential cmake pkg-config flex bison libcsv-dev libjansson-dev libxxhash-dev "$@"
+    need_packages build-essential cmake pkg-config flex bison libcsv-dev libjansson-dev libxxhash-dev tzdata "$@"
 }
 
 # Makes .venv with the Python package's dependencies and the extras named, but not the package itself:
