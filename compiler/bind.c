@@ -52,36 +52,79 @@ static gk_graph *optimize(gk_graph *graph)
     return copy_assuming(graph, NULL).to;
 }
 
+static gk_graph *optimize_loops(gk_graph *graph, double budget)
+{
+    bool any = false;
+    GK_EACH_NODE (v, graph) any |= gk_at(graph, v)->op == GK_OP_LOOP;
+    if (!any || graph->effort != GK_OPTIMAL || !budget) return graph;
+    gk_graph *next = gk_sink(graph);
+    do graph = optimize(next);
+    while ((next = gk_unroll(graph, &budget)));
+    return graph;
+}
+
+static bool is_wanted(const gk_bindings *bindings, const gk_node *node)
+{
+    if (node->op == GK_OP_ROOT) return bindings->roots[node->index].op != GK_OP_END;
+    return node->op == GK_OP_TALLY ? bindings->first_bin != NULL : node->op == GK_OP_FAIL && bindings->inputs;
+}
+
+static gk_node number(double x)
+{
+    return (gk_node){.op = GK_OP_CONST, .number = x};
+}
+
+/* What the survey meets of the data is dead once it knows that it is the survey. */
+static gk_node fill_in(const gk_unit *unit, const gk_bindings *bindings, gk_graph *to, gk_node node)
+{
+    const uint32_t *first = bindings->tables.first;
+    uint64_t index = node.index;
+    switch (node.op) {
+    case GK_OP_CELL: return bindings->params[index];
+    case GK_OP_TABLE: return number(first[index + 1] - first[index]);
+    case GK_OP_ENTRY: node.index = first[index]; break;
+    case GK_OP_TALLY: node.index = bindings->first_bin[index]; break;
+    case GK_OP_PAST:
+        node.shift = node.shift && bindings->inputs && bindings->reach[unit->roots.at[node.site].ahead];
+        break;
+    case GK_OP_COLUMN:
+        if (!bindings->inputs) return number(NAN);
+        node.index = bindings->inputs[index];
+        if (node.index >= bindings->arrays) break;
+        node.op = GK_OP_LOAD;
+        node.arg[0] = gk_add(to, (gk_node){.op = GK_OP_CELL, .index = bindings->place});
+        break;
+    case GK_OP_SETTING:
+        if (!bindings->inputs || index == GK_SURVEYING) return number(!bindings->inputs);
+        if (!bindings->setting_cells[index]) return number(bindings->settings[index]);
+        return (gk_node){.op = GK_OP_CELL, .index = bindings->setting_cells[index]};
+    case GK_OP_ROOT:
+        node.op = bindings->roots[index].op;
+        node.index = bindings->roots[index].index;
+        break;
+    default: break;
+    }
+    return node;
+}
+
 gk_graph *gk_bind(gk_task *task, const gk_unit *unit, const gk_bindings *bindings)
 {
     gk_graph view = *unit->graph;
     view.task = task;
+    view.entries = bindings->tables.entries;
     const gk_graph *graph = &view;
     const uint64_t *narrow = bindings->f32 ? gk_spread(graph, narrow_rule, NULL) : NULL;
     gk_copy copy = gk_copy_start(graph, bindings->optimize ? GK_OPTIMAL : GK_VERBATIM, NULL);
     GK_EACH_NODE (v, graph)
-        if (gk_at(graph, v)->op == GK_OP_ROOT && bindings->roots[gk_at(graph, v)->index].op != GK_OP_END)
-            gk_copy_want(&copy, v);
+        if (is_wanted(bindings, gk_at(graph, v))) gk_copy_want(&copy, v);
     GK_EACH_NODE (v, graph) {
         if (!copy.live[v]) continue;
         gk_node node = gk_copy_node(&copy, v);
         node.type = narrow && narrow[v] ? GK_NARROW : GK_WIDE;
         node.exact = false;
-        if (node.op == GK_OP_COLUMN) {
-            node.index = bindings->inputs[node.index];
-        } else if (node.op == GK_OP_CELL) {
-            node = bindings->params[node.index];
-        } else if (node.op == GK_OP_SETTING) {
-            uint32_t cell = bindings->setting_cells ? bindings->setting_cells[node.index] : 0;
-            node = cell ? (gk_node){.op = GK_OP_CELL, .index = cell}
-                        : (gk_node){.op = GK_OP_CONST, .number = bindings->settings[node.index]};
-        } else if (node.op == GK_OP_ROOT) {
-            node.op = bindings->roots[node.index].op;
-            node.index = bindings->roots[node.index].index;
-        }
-        copy.map[v] = gk_add(copy.to, node);
+        copy.map[v] = gk_add(copy.to, fill_in(unit, bindings, copy.to, node));
     }
-    return optimize(gk_copy_finish(&copy));
+    return optimize_loops(optimize(gk_copy_finish(&copy)), bindings->unrolled);
 }
 
 gk_graph *gk_fix(gk_task *task, const gk_graph *graph, uint64_t cells, const double *values)

@@ -15,7 +15,8 @@ static bool is_sound(const gk_routine *routine, uint32_t at, size_t cells, size_
     for (int k = 0; k < 3; k++)
         if (operands[k] >= routine->slots && (operands[k] != GK_NO_SLOT || k < info->inputs)) return false;
     if (info->width)
-        return insn.c != GK_NO_SLOT && insn.index + (size_t)GK_SLIDE_HEADER + info->width <= rows;
+        return insn.c != GK_NO_SLOT &&
+               insn.index + (size_t)GK_SLIDE_HEADER + insn.shift + info->width <= rows;
     switch (insn.op) {
     case GK_OP_CELL:
     case GK_OP_SAVE: return insn.index < cells;

@@ -5,6 +5,9 @@
  *   _length(n)                  n, which must be a whole number from 1 to GK_MAX_LENGTH, known before the run
  *   _whole(n, least, most)      the same with other bounds
  *   _lacking(n, k)              refuses an n of k, a choice that gk does not have
+ *   _nonzero(step)              refuses a step of 0, or one that varies
+ *   _len(table)                 its length
+ *   _around(x, j, center)       x[j - center], which may lie ahead
  *   _given(name)                whether the program's call gave the argument of that name
  *   _either(a, b)               refuses a call that gave both
  *   _order()                    as a function's first statement: it shares the names of _account, and is f64
@@ -83,6 +86,12 @@ static gk_value operation(gk_lowering *lo, const gk_ast *call, const gk_value *a
             node.type = GK_NARROW;
             node.arg[2] = whole(lo, arg[info->inputs], 1, GK_MAX_LENGTH, call->span, &node.site);
             lo->unit->roots.at[node.site].origin = gk_add_origin(lo, lo->scope, call->a->text, "()");
+            node.shift = lo->clock != 0;
+            if (lo->clock) /* trace.c looks for this very node */
+                node.arg[2] =
+                    gk_append(lo->graph, (gk_node){.op = GK_OP_SELECT,
+                                                   .exact = true,
+                                                   .arg = {lo->clock, node.arg[2], gk_const(lo->graph, 0)}});
         }
         return gk_emit_node(lo, node);
     }
@@ -94,6 +103,12 @@ static gk_tuple primitive(gk_lowering *lo, const gk_ast *call)
     const char *name = call->a->text;
     gk_value arg[GK_TRADE_FIELDS] = {0};
     size_t count = 0;
+    if (!strcmp(name, "_len")) {
+        if (!(arg[0] = gk_table_named(lo, call->b->a)))
+            gk_refuse(lo, call->span, "%s needs a table, declared as in 'table y = [1, 2, 4]'",
+                      lo->entry->a->text);
+        return (gk_tuple){1, {gk_op2(lo, GK_OP_COPY, arg[0], 0)}};
+    }
     GK_EACH (item, call->b)
         if (count < GK_TRADE_FIELDS) arg[count++] = gk_expression(lo, item);
     if (!strcmp(name, "_order")) return (gk_tuple){0};
@@ -111,14 +126,22 @@ static gk_tuple primitive(gk_lowering *lo, const gk_ast *call)
                             argument_name(lo, arg[0], "the choice"), number));
         return (gk_tuple){0};
     }
+    if (!strcmp(name, "_nonzero")) {
+        const char *what = argument_name(lo, arg[0], "the step");
+        gk_need_fixed(lo, arg[0], call->span, what);
+        gk_forbid(lo, arg[0], 0, call->span, gk_format(lo->task, "%s cannot be 0", what));
+        return (gk_tuple){0};
+    }
+    if (!strcmp(name, "_around"))
+        return (gk_tuple){1, {gk_look_around(lo, arg[0], arg[1], arg[2], call->span)}};
     if (!strcmp(name, "_program")) {
         gk_top_level(lo);
         return (gk_tuple){0};
     }
     if (!strcmp(name, "_trade")) {
         for (size_t i = 0; i < GK_TRADE_FIELDS; i++)
-            gk_add_root(lo, (gk_root){.kind = GK_ROOT_TRADE, .name = "trade"}, i ? arg[i - 1] : lo->guard,
-                        NULL);
+            gk_add_root(lo, (gk_root){.kind = GK_ROOT_TRADE, .name = "trade"},
+                        i ? arg[i - 1] : gk_guard_of(lo, 0, GK_MAX_LOOPS), NULL);
         return (gk_tuple){0};
     }
     if (!strcmp(name, "_length"))
@@ -227,7 +250,8 @@ static gk_tuple inline_once(gk_lowering *lo, const gk_ast *fn, gk_value *values,
     values[count] = fn->span.start;
     values[count + 1] = lo->fixed_guard;
     values[count + 2] = lo->loop;
-    size_t size = (count + 3) * sizeof *values;
+    values[count + 3] = lo->clock;
+    size_t size = (count + 4) * sizeof *values;
     uint32_t index = gk_map_get(&lo->calls, values, size);
     if (index) return lo->call_values.at[index - 1];
     gk_tuple result = gk_inline(lo, fn, true, values);
@@ -248,10 +272,10 @@ gk_tuple gk_call(gk_lowering *lo, const gk_ast *call)
             gk_refuse(lo, call->span, "'%s' calls itself, and gk has no recursion", fn->a->text);
 
     const gk_ast **given = GK_NEW(lo->task, const gk_ast *, fn->b->count);
-    gk_value *values = GK_NEW(lo->task, gk_value, fn->b->count + 3);
+    gk_value *values = GK_NEW(lo->task, gk_value, fn->b->count + 4);
     size_t count = match(lo, call, fn, in_prelude, given);
     for (size_t i = 0; i < count; i++)
-        if (given[i]) values[i] = gk_expression(lo, given[i]);
+        if (given[i] && !(values[i] = gk_table_named(lo, given[i]))) values[i] = gk_expression(lo, given[i]);
     if (in_prelude && !lo->scope->in_prelude) {
         lo->entry = call;
         lo->entry_values = values;

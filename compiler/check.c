@@ -95,6 +95,15 @@ void gk_forbid(gk_lowering *lo, gk_value v, double number, gk_span span, const c
               (gk_root){.name = cause, .span = place_of(lo, v, span), .forbids = true}, NULL);
 }
 
+void gk_fail_where(gk_lowering *lo, gk_value test, gk_span span, const char *cause)
+{
+    gk_root reason = {.kind = GK_ROOT_FAULT, .name = cause, .span = gk_blame(lo, span)};
+    gk_value fails = gk_op2(lo, GK_OP_AND, test, gk_guard_of(lo, 0, GK_MAX_LOOPS));
+    gk_emit_node(
+        lo, (gk_node){
+                .op = GK_OP_FAIL, .exact = true, .index = gk_add_root(lo, reason, 0, NULL), .arg = {fails}});
+}
+
 /* Whether a value can be anything but 0 (or NaN, as 0 * inf is). */
 static uint64_t leaves_zero(const gk_graph *graph, gk_value v, const uint64_t *facts, const void *user)
 {

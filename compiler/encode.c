@@ -148,7 +148,7 @@ static void encode_actions(encoding *e)
     emit(e, control(GK_OP_END, 0));
 }
 
-/* An IF is taken to run on one bar in four. */
+/* An IF is taken to run on one bar in four, and a loop over a range from the data 64 times. */
 static double cost_of(const encoding *e, const uint32_t *reach)
 {
     double cost = 0, *weight = GK_NEW(e->graph->task, double, e->count), now = 0;
@@ -159,7 +159,7 @@ static double cost_of(const encoding *e, const uint32_t *reach)
         if (action.kind == GK_DO) cost += now * gk_ops[node->op].cost;
         if (action.kind == GK_BARS) now = 1;
         if (action.kind == GK_IF) now /= 4;
-        if (action.kind == GK_LOOP) now = reach ? reach[node->site] : 1;
+        if (action.kind == GK_LOOP) now = node->shift ? 64 * fmax(now, 1) : reach ? reach[node->site] : 1;
         if (action.kind == GK_END) now = weight[action.from];
     }
     return fmax(cost, 1);

@@ -1,9 +1,9 @@
-/* Lowers expressions: names, operators, history and buffers by index. */
+/* Lowers expressions: names, operators and buffers by index. */
 #include "lower.h"
 
 gk_value gk_emit_node(gk_lowering *lo, gk_node node)
 {
-    node.exact |= lo->scope->on_account;
+    node.exact |= lo->scope->on_account || lo->exact;
     if (node.exact) node.type = GK_WIDE;
     return gk_add(lo->graph, node);
 }
@@ -99,34 +99,6 @@ gk_value gk_read_name(gk_lowering *lo, const char *name, gk_span span)
     return column(lo, name, span);
 }
 
-static gk_value history(gk_lowering *lo, const gk_ast *ast)
-{
-    gk_variable *variable = ast->a->kind == GK_AST_NAME ? gk_lookup(lo, ast->a->text) : NULL;
-    if (variable && (variable->kind == GK_PARAM || variable->kind == GK_COUNTER)) variable = NULL;
-    gk_value x = variable ? 0 : gk_expression(lo, ast->a), n = gk_expression(lo, ast->b);
-    if (gk_is_const(lo->graph, n) && gk_at(lo->graph, n)->number == 0)
-        return x ? x : gk_expression(lo, ast->a);
-    if (gk_at(lo->graph, x)->depth)
-        gk_refuse(lo, ast->span, "this needs the history of a value that changes within a loop");
-
-    bool unset = variable && gk_current(lo, variable).state != GK_SET;
-    gk_root check = {.name = unset && !gk_is_const(lo->graph, n)
-                                 ? "the history index of a name that is not yet assigned"
-                                 : "a history index",
-                     .span = ast->b->span,
-                     .least = unset,
-                     .most = GK_MAX_LENGTH,
-                     .origin = gk_add_origin(lo, lo->scope, variable ? variable->name : "", "[]")};
-    gk_node past = {.op = GK_OP_PAST, .arg = {x ? x : GK_LATER}};
-    n = past.arg[1] = gk_checked(lo, n, check, &past.site);
-    gk_value v = gk_emit_node(lo, past);
-    if (!variable) return v;
-    GK_PUSH(lo->task, variable->pasts) = v;
-    GK_PUSH(lo->task, variable->past_spans) = ast->span;
-    if (unset || gk_is_const(lo->graph, n)) return v;
-    return gk_select(lo, gk_op2(lo, GK_OP_EQ, n, gk_const(lo->graph, 0)), variable->now.value, v);
-}
-
 bool gk_is_buffer_index(gk_lowering *lo, const gk_ast *ast)
 {
     return ast->kind == GK_AST_INDEX && ast->a->kind == GK_AST_NAME && !strcmp(ast->a->text, "buf") &&
@@ -209,7 +181,10 @@ static gk_value evaluate(gk_lowering *lo, const gk_ast *ast)
     if (ast->kind == GK_AST_CHOICE)
         return gk_choose(lo, gk_condition(lo, ast->a), gk_expression, ast->b, ast->c);
     if (gk_is_buffer_index(lo, ast)) return read_buffer(lo, buffer_index(lo, ast), ast->span);
-    if (ast->kind == GK_AST_INDEX) return history(lo, ast);
+    if (ast->kind == GK_AST_INDEX) {
+        gk_value table = gk_table_named(lo, ast->a);
+        return table ? gk_read_entry(lo, table, ast->b) : gk_history(lo, ast);
+    }
     if (ast->kind == GK_AST_CALL) {
         gk_tuple values = gk_call(lo, ast);
         if (!values.count) gk_refuse(lo, ast->span, "'%s' gives no value", ast->a->text);
@@ -229,4 +204,11 @@ gk_value gk_expression(gk_lowering *lo, const gk_ast *ast)
     gk_value v = evaluate(lo, ast);
     lo->nesting--;
     return v;
+}
+
+double gk_constant(gk_lowering *lo, const gk_ast *ast, const char *what)
+{
+    gk_value v = gk_expression(lo, ast);
+    if (!gk_is_const(lo->graph, v)) gk_refuse(lo, ast->span, "%s values must be constants", what);
+    return gk_at(lo->graph, v)->number;
 }

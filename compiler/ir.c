@@ -46,7 +46,7 @@ gk_value gk_append(gk_graph *graph, gk_node node)
 gk_value gk_add(gk_graph *graph, gk_node node)
 {
     bool open = (node.arg[0] | node.arg[1] | node.arg[2]) & GK_LATER;
-    if (open || node.op == GK_OP_PHI) return gk_append(graph, node);
+    if (open || node.op == GK_OP_PHI || node.op == GK_OP_TALLY) return gk_append(graph, node);
     gk_value simpler = gk_simplify(graph, &node);
     if (simpler) return simpler;
     gk_value v = gk_append(graph, node);
@@ -60,6 +60,14 @@ gk_value gk_add(gk_graph *graph, gk_node node)
 gk_value gk_const(gk_graph *graph, double number)
 {
     return gk_add(graph, (gk_node){.op = GK_OP_CONST, .number = isnan(number) ? NAN : number});
+}
+
+gk_value gk_count_bars(gk_graph *graph, gk_value test)
+{
+    gk_value count = gk_append(graph, (gk_node){.op = GK_OP_PHI, .arg = {gk_const(graph, 0), GK_LATER}});
+    gk_value next = gk_add(graph, (gk_node){.op = GK_OP_ADD, .arg = {count, test}});
+    gk_at(graph, count)->arg[1] = next;
+    return count;
 }
 
 uint64_t *gk_spread(const gk_graph *graph, gk_rule *rule, const void *user)
@@ -104,13 +112,25 @@ uint64_t *gk_find_params(const gk_graph *graph)
     return gk_spread(graph, params_rule, NULL);
 }
 
+static uint64_t varies_rule(const gk_graph *graph, gk_value v, const uint64_t *facts, const void *user)
+{
+    (void)user;
+    const gk_node *node = gk_at(graph, v);
+    return node->varies || facts[node->arg[0]] || facts[node->arg[1]] || facts[node->arg[2]];
+}
+
+uint64_t *gk_find_varying(const gk_graph *graph)
+{
+    return gk_spread(graph, varies_rule, NULL);
+}
+
 gk_copy gk_copy_start(const gk_graph *from, gk_effort effort, const uint8_t *cuts)
 {
     size_t count = from->nodes.count;
     gk_value *map = GK_NEW(from->task, gk_value, 2 * count);
-    return (gk_copy){from, gk_graph_new(from->task, effort, GK_MIN(count, 256)),
-                     cuts, GK_NEW(from->task, bool, count),
-                     map,  map + count};
+    gk_graph *to = gk_graph_new(from->task, effort, GK_MIN(count, 256));
+    to->entries = from->entries;
+    return (gk_copy){from, to, cuts, GK_NEW(from->task, bool, count), map, map + count};
 }
 
 void gk_copy_want(gk_copy *copy, gk_value root)

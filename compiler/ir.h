@@ -1,12 +1,16 @@
 /* The compiler's graph: what one lane does on one bar, in SSA form and without branches.
  *
  * A value is the number of its node, and 0 is no value. Operands come before their users, except for the
- * edges marked "later". Beyond the operations of ops.def:
+ * edges marked "later", and a loop's body comes before its EXITs. Beyond the operations of ops.def:
  *
- *   PHI      a on the first pass, then what b (later) was on the pass before. Passes are those of loop c, or
- * bars. LOOP     runs inside loop a, if any, for as long as b (later) holds. EXIT     PHI a, once loop b has
- * ended. PAST     a (may be later) as it was b bars ago. ROOT     hands a to the program's root `index`.
- *   SETTING  the job's number `index`. */
+ * - PHI is a on the first pass, then what b (later) was on the pass before: of loop c, or else of the bars.
+ * - LOOP runs inside loop a, if any, for as long as b (later) holds. `shift` is 1 if the data decides that.
+ * - EXIT is the PHI a, once loop b has ended.
+ * - PAST is a (may be later) as it was b bars ago, counting only the bars where c holds, if that is given.
+ *   `shift` is 1 if b may be negative.
+ * - ROOT hands a to the program's root `index`.
+ * - SETTING is the job's number `index`.
+ * - TABLE stands for the program's table `index`, and as a number is its length. */
 #ifndef GK_IR_H
 #define GK_IR_H
 
@@ -42,6 +46,7 @@ typedef enum {
 typedef struct {
     gk_task *task;
     gk_effort effort;
+    const double *entries; /* of all the tables, once the graph is bound */
     GK_LIST(gk_node) nodes;
     gk_map known;
 } gk_graph;
@@ -89,6 +94,9 @@ gk_value gk_add(gk_graph *graph, gk_node node);
 gk_value gk_append(gk_graph *graph, gk_node node);
 gk_value gk_const(gk_graph *graph, double number);
 
+/* How many earlier bars `test` has held on: a PHI. */
+gk_value gk_count_bars(gk_graph *graph, gk_value test);
+
 /* A value equal to `node` that is simpler, or 0. May reorder the node's operands. */
 gk_value gk_simplify(gk_graph *graph, gk_node *node);
 
@@ -98,6 +106,10 @@ uint64_t *gk_spread(const gk_graph *graph, gk_rule *rule, const void *user);
 
 /* For each value, a bit for each of the first 64 cells that it depends on. */
 uint64_t *gk_find_params(const gk_graph *graph);
+
+/* For each value, whether it can differ from bar to bar. Unlike a node's own flag, this follows later edges.
+ */
+uint64_t *gk_find_varying(const gk_graph *graph);
 
 /* Every pass is a copy from one graph to a new one, which drops dead code and simplifies on the way:
  *

@@ -2,6 +2,8 @@
  * updated under the lane's own test. */
 #include "lower.h"
 
+#define MOST_DATA_PASSES 2147483648.0
+
 typedef struct {
     gk_variable *variable;
     gk_binding before;
@@ -22,8 +24,8 @@ static gk_value loop_phi(gk_lowering *lo, gk_value initial, bool exact)
 
 static void carry(gk_lowering *lo, gk_variable *variable, gk_carrieds *carried)
 {
-    if (!variable || variable->stamp == lo->stamp || variable->kind == GK_PARAM ||
-        variable->kind == GK_COUNTER)
+    if (!variable || variable->stamp == lo->stamp || variable->kind > GK_VAR ||
+        gk_at(lo->graph, variable->now.value)->op == GK_OP_TABLE)
         return;
     variable->stamp = lo->stamp;
     gk_binding before = gk_current(lo, variable);
@@ -33,8 +35,9 @@ static void carry(gk_lowering *lo, gk_variable *variable, gk_carrieds *carried)
     gk_rebind(lo, variable, (gk_binding){phi, before.state});
 }
 
-static void carry_target(gk_lowering *lo, const gk_ast *target, void *user)
+static void carry_target(gk_lowering *lo, const gk_ast *statement, const gk_ast *target, void *user)
 {
+    (void)statement;
     gk_carrieds *carried = user;
     if (target->kind == GK_AST_NAME) carry(lo, gk_lookup(lo, target->text), carried);
     if (carried->buffers || !gk_is_buffer_index(lo, target)) return;
@@ -46,24 +49,29 @@ static void carry_target(gk_lowering *lo, const gk_ast *target, void *user)
     gk_spend(lo, (size_t)lo->buffers, target->span);
 }
 
-/* How often the body runs, once that has passed its checks, and else never. */
-static gk_value count_passes(gk_lowering *lo, const gk_ast *range, gk_value first, gk_value step,
-                             uint32_t *site)
+/* How often the range would have the body run; NaN if a bound is. */
+static gk_value count_passes(gk_lowering *lo, const gk_ast *range, gk_value first, gk_value last,
+                             gk_value step)
 {
+    static const char endless[] = "a step of 0 never reaches the end of the range";
     gk_graph *graph = lo->graph;
-    gk_value last = gk_expression(lo, range->b), zero = gk_const(graph, 0);
-    gk_need_fixed(lo, first, range->a->span, "the start of a loop");
-    gk_need_fixed(lo, last, range->b->span, "the end of a loop");
-    if (range->c) gk_need_fixed(lo, step, range->c->span, "the step of a loop");
-    if (range->c) gk_forbid(lo, step, 0, range->c->span, "a step of 0 never reaches the end of the range");
+    gk_value zero = gk_const(graph, 0);
+    if (gk_at(graph, step)->varies)
+        gk_fail_where(lo, gk_op2(lo, GK_OP_EQ, step, zero), range->c->span, endless);
+    else if (range->c)
+        gk_forbid(lo, step, 0, range->c->span, endless);
     /* The margin lets 0..0.3 step 0.1 reach its end. Counting in whole numbers is exact. */
     gk_value exact = gk_op2(lo, GK_OP_AND, gk_is_whole(lo, first), gk_is_whole(lo, step));
     gk_value margin = gk_select(lo, exact, gk_const(graph, 1), gk_const(graph, 1 + 1e-9));
     gk_value steps = gk_op2(lo, GK_OP_DIV, gk_op2(lo, GK_OP_SUB, last, first), step);
     gk_value count = gk_op2(lo, GK_OP_FLOOR, gk_op2(lo, GK_OP_ADD, steps, margin), 0);
-    count = gk_select(lo, gk_op2(lo, GK_OP_EQ, step, zero), gk_const(graph, INFINITY),
-                      gk_op2(lo, GK_OP_MAX, count, zero));
+    return gk_select(lo, gk_op2(lo, GK_OP_EQ, step, zero), gk_const(graph, INFINITY),
+                     gk_op2(lo, GK_OP_MAX, count, zero));
+}
 
+/* The count, once it has passed its check before the run, and else 0. */
+static gk_value checked_before(gk_lowering *lo, const gk_ast *range, gk_value count, uint32_t *site)
+{
     gk_root check = {.name = lo->loops ? "the number of passes, with those of the outer loops,"
                                        : "the number of passes",
                      .span = range->span,
@@ -71,7 +79,21 @@ static gk_value count_passes(gk_lowering *lo, const gk_ast *range, gk_value firs
     gk_value total = gk_op2(lo, GK_OP_MUL, count, lo->passes);
     gk_checked(lo, total, check, site);
     lo->passes = total;
-    return gk_select(lo, gk_passes_check(lo, &check, total), count, zero);
+    return gk_select(lo, gk_passes_check(lo, &check, total), count, gk_const(lo->graph, 0));
+}
+
+/* The same for a check on every bar. While the checks of the body are made, a count from the data is 1. */
+static gk_value checked_on_the_way(gk_lowering *lo, const gk_ast *range, gk_value count)
+{
+    gk_graph *graph = lo->graph;
+    bool varies = gk_at(graph, count)->varies;
+    if (varies) lo->data_passes = gk_op2(lo, GK_OP_MUL, lo->data_passes, count);
+    gk_value total = gk_op2(lo, GK_OP_MUL, lo->data_passes, lo->passes);
+    gk_value too_many = gk_op2(lo, GK_OP_LT, gk_const(graph, MOST_DATA_PASSES), total);
+    gk_fail_where(lo, too_many, range->span, "this loop would make more than 2^31 passes in a bar");
+    gk_value surveying = gk_add(graph, (gk_node){.op = GK_OP_SETTING, .index = GK_SURVEYING});
+    return gk_select(lo, surveying, varies ? gk_const(graph, 1) : count,
+                     gk_select(lo, too_many, gk_const(graph, 0), count));
 }
 
 /* The checks made in the body become the first faulty value of any pass, or else the largest. */
@@ -80,7 +102,7 @@ static void gather_checks(gk_lowering *lo, size_t first_root, gk_value active)
     for (size_t i = first_root; i < lo->unit->roots.count; i++) {
         const gk_root *check = &lo->unit->roots.at[i];
         gk_value v = lo->root_values.at[i];
-        if (gk_at(lo->graph, v)->depth < lo->loops) continue;
+        if (gk_at(lo->graph, v)->depth < lo->loops) continue; /* as is a FAULT, which has no value */
         gk_value phi = loop_phi(lo, gk_const(lo->graph, check->least), false);
         gk_value worst = gk_select(lo, gk_passes_check(lo, check, v), gk_op2(lo, GK_OP_MAX, phi, v), v);
         gk_value next =
@@ -113,15 +135,25 @@ static void run_body(gk_lowering *lo, const gk_ast *ast, gk_value counter_value)
 void gk_loop(gk_lowering *lo, const gk_ast *ast)
 {
     gk_graph *graph = lo->graph;
-    gk_value outer_loop = lo->loop, outer_passes = lo->passes, one = gk_const(graph, 1);
-    gk_value first = gk_expression(lo, ast->b->a), step = ast->b->c ? gk_expression(lo, ast->b->c) : one;
+    gk_value outer_loop = lo->loop, outer_passes = lo->passes, outer_data_passes = lo->data_passes;
+    gk_value one = gk_const(graph, 1), first = gk_expression(lo, ast->b->a);
+    gk_value step = ast->b->c ? gk_expression(lo, ast->b->c) : one, last = gk_expression(lo, ast->b->b);
     gk_node loop = {.op = GK_OP_LOOP, .arg = {outer_loop, GK_LATER}};
-    gk_value count = count_passes(lo, ast->b, first, step, &loop.site);
+    lo->exact = true;
+    gk_value count = count_passes(lo, ast->b, first, last, step);
+    loop.shift = gk_at(graph, count)->varies;
+    if (!loop.shift) count = checked_before(lo, ast->b, count, &loop.site);
+    bool runs = gk_is_const(graph, count) && gk_at(graph, count)->number > 0;
+    if (loop.shift || gk_at(graph, lo->data_passes)->varies) count = checked_on_the_way(lo, ast->b, count);
     if (++lo->loops > GK_MAX_LOOPS)
         gk_refuse(lo, ast->a->span, "loops are nested more than %d deep", GK_MAX_LOOPS);
     lo->loop = gk_append(graph, loop);
-    gk_value pass = loop_phi(lo, gk_const(graph, 0), true), active = gk_op2(lo, GK_OP_LT, pass, count);
+    gk_value pass = loop_phi(lo, gk_const(graph, 0), true);
+    gk_at(graph, pass)->varies = loop.shift;
+    gk_value active = gk_op2(lo, GK_OP_LT, pass, count);
+    gk_value counter = gk_op2(lo, GK_OP_ADD, first, gk_op2(lo, GK_OP_MUL, pass, step));
     gk_at(graph, lo->loop)->arg[1] = active;
+    lo->exact = false;
 
     gk_carrieds carried = {0};
     lo->stamp++;
@@ -130,7 +162,10 @@ void gk_loop(gk_lowering *lo, const gk_ast *ast)
     for (size_t i = 0; lo->account && !lo->scope->in_prelude && i < lo->account->variables.count; i++)
         if (lo->account->variables.at[i]->name[0] == '_') carry(lo, lo->account->variables.at[i], &carried);
     size_t first_root = lo->unit->roots.count;
-    run_body(lo, ast, gk_op2(lo, GK_OP_ADD, first, gk_op2(lo, GK_OP_MUL, pass, step)));
+    const gk_guard_test guard = {active, true, lo->guard};
+    lo->guard = &guard;
+    run_body(lo, ast, counter);
+    lo->guard = guard.outer;
 
     for (size_t i = 0; i < carried.count; i++) {
         const gk_carried *c = &carried.at[i];
@@ -144,13 +179,12 @@ void gk_loop(gk_lowering *lo, const gk_ast *ast)
     gk_value next_pass = gk_op2(lo, GK_OP_ADD, pass, one);
     gk_at(graph, pass)->arg[1] = next_pass;
 
-    bool runs = gk_is_const(graph, count) && gk_at(graph, count)->number > 0;
     for (size_t i = 0; i < carried.count; i++) {
         const gk_carried *c = &carried.at[i];
-        gk_binding last = c->variable->now;
-        gk_rebind(lo, c->variable,
-                  (gk_binding){after(lo, c->phi),
-                               runs || last.state == c->before.state ? last.state : GK_MAYBE_SET});
+        gk_binding end = c->variable->now;
+        gk_rebind(
+            lo, c->variable,
+            (gk_binding){after(lo, c->phi), runs || end.state == c->before.state ? end.state : GK_MAYBE_SET});
     }
     for (size_t i = first_root; i < lo->unit->roots.count; i++)
         if (gk_at(graph, lo->root_values.at[i])->depth == lo->loops)
@@ -158,4 +192,5 @@ void gk_loop(gk_lowering *lo, const gk_ast *ast)
     lo->loops--;
     lo->loop = outer_loop;
     lo->passes = outer_passes;
+    lo->data_passes = outer_data_passes;
 }

@@ -18,7 +18,8 @@ static void declare_function(gk_lowering *lo, const gk_ast *fn)
 static void declare_parameter(gk_lowering *lo, const gk_ast *name)
 {
     if (gk_lookup(lo, name->text))
-        gk_refuse(lo, name->span, "the parameter '%s' is declared twice", name->text);
+        gk_refuse(lo, name->span, "%s'%s' is declared twice",
+                  gk_lookup(lo, name->text)->kind == GK_PARAM ? "the parameter " : "", name->text);
     if (lo->unit->params.count == GK_MAX_PARAMS)
         gk_refuse(lo, name->span, "a program has at most %d parameters", GK_MAX_PARAMS);
     gk_variable *variable = gk_declare(lo, name->text, name->span);
@@ -35,6 +36,7 @@ static void declarations(gk_lowering *lo)
     GK_EACH (ast, lo->unit->ast) {
         if (ast->kind == GK_AST_FN) declare_function(lo, ast);
         if (ast->kind == GK_AST_PARAM) declare_parameter(lo, ast->a);
+        if (ast->kind == GK_AST_TABLE || ast->kind == GK_AST_BINS) gk_declare_array(lo, ast);
         if (ast->kind != GK_AST_PRECISION) continue;
         lo->unit->f32 = !strcmp(ast->a->text, "f32");
         if (!lo->unit->f32 && strcmp(ast->a->text, "f64") != 0)
@@ -77,7 +79,7 @@ static void try_uncalled(gk_lowering *lo)
 
 static void settle_outputs(gk_lowering *lo)
 {
-    bool has_output = lo->unit->strategy;
+    bool has_output = lo->unit->strategy || lo->unit->bins.count;
     gk_map taken[2] = {{0}};
     for (size_t i = 0; i < lo->unit->roots.count; i++) {
         const gk_root *root = &lo->unit->roots.at[i];
@@ -127,6 +129,7 @@ static void finish(gk_lowering *lo)
     const uint64_t *params = lo->buffer_indices.count ? gk_find_params(lo->graph) : NULL;
     for (size_t i = 0; params && i < lo->buffer_indices.count; i++)
         unit->index_params |= params[lo->buffer_indices.at[i]];
+    gk_check_clocks(lo);
     gk_warn_of_zero_buffers(lo);
 }
 
@@ -137,7 +140,7 @@ static size_t lower(gk_lowering lo, gk_unit *unit)
     lo.unit = unit;
     lo.graph = unit->graph = gk_graph_new(lo.task, GK_UNTYPED, 127);
     lo.scope = lo.top = &top;
-    lo.guard = lo.fixed_guard = lo.passes = gk_const(lo.graph, 1);
+    lo.fixed_guard = lo.passes = lo.data_passes = gk_const(lo.graph, 1);
     declarations(&lo);
     survey(&lo, unit->ast);
     unit->strategy = lo.entry != NULL;

@@ -16,17 +16,30 @@ typedef struct {
     enum { GK_UNSET, GK_MAYBE_SET, GK_SET } state;
 } gk_binding;
 
+/* A PAST, or in a `when` the PHI that holds a value from one of its bars to the next. */
+typedef struct {
+    gk_value node, clock;
+    gk_span span;
+} gk_past;
+
+/* The tests under which a statement takes effect, from the innermost outwards. */
+typedef struct gk_guard_test {
+    gk_value test;
+    bool holds;
+    const struct gk_guard_test *outer;
+} gk_guard_test;
+
 typedef struct {
     const char *name;
-    enum { GK_PLAIN, GK_VAR, GK_PARAM, GK_COUNTER } kind;
-    int buffer; /* N of bufN, or -1 */
+    enum { GK_PLAIN, GK_VAR, GK_PARAM, GK_COUNTER, GK_TABLE_NAME, GK_BINS_NAME } kind;
+    uint32_t number; /* of bins */
+    int buffer;      /* N of bufN, or -1 */
     struct gk_scope *scope;
     gk_span span; /* where it is first assigned */
     gk_binding now;
     gk_value phi;
-    GK_LIST(gk_value) pasts; /* PAST nodes that wait for its last value */
-    GK_LIST(gk_span) past_spans;
-    uint32_t stamp; /* scratch, for visiting it once */
+    GK_LIST(gk_past) pasts; /* that wait for its last value */
+    uint32_t stamp;         /* scratch, for visiting it once */
     size_t place;
 } gk_variable;
 
@@ -71,10 +84,14 @@ typedef struct {
     bool trial;     /* the others are lowered in place of the program, for their errors */
     int buffers;    /* one more than the highest bufN named */
 
-    gk_value guard;       /* holds where the statement at hand takes effect */
-    gk_value fixed_guard; /* the part of that which is the same on every bar */
+    const gk_guard_test *guard;
+    gk_value fixed_guard;    /* the part of that which is the same on every bar */
+    gk_value clock;          /* in a `when`, holds on the bars that count; else 0 */
+    GK_LIST(gk_past) clocks; /* the test of each `when` */
+    bool exact;              /* what is emitted stays f64 */
     int choices, loops, nesting;
     gk_value loop, passes; /* the innermost loop, and how often its body runs in a bar */
+    gk_value data_passes;  /* that times this, for the loops whose bounds come from the data */
     const gk_ast *looped;  /* the program's call that stands in that loop, if one is being lowered */
     uint32_t stamp;
     size_t work;
@@ -104,8 +121,11 @@ gk_value gk_read(gk_lowering *lo, gk_variable *variable, gk_span span);
 void gk_assign(gk_lowering *lo, gk_variable *variable, gk_value value);
 void gk_rebind(gk_lowering *lo, gk_variable *variable, gk_binding binding);
 
+/* The guard's tests that depend on loops `least` to `most` deep, as one. */
+gk_value gk_guard_of(gk_lowering *lo, int least, int most);
+
 /* Calls visit for each NAME that the statements assign, and for `buf[i]`. */
-typedef void gk_visit_fn(gk_lowering *lo, const gk_ast *target, void *user);
+typedef void gk_visit_fn(gk_lowering *lo, const gk_ast *statement, const gk_ast *target, void *user);
 void gk_each_target(gk_lowering *lo, const gk_ast *statements, gk_visit_fn *visit, void *user);
 
 /* Lowers `yes` where `test` holds and `no` elsewhere, and selects between what the two give. */
@@ -125,6 +145,27 @@ void gk_write_buffer(gk_lowering *lo, const gk_ast *target, const char *update, 
 bool gk_is_buffer_index(gk_lowering *lo, const gk_ast *ast);
 void gk_spend(gk_lowering *lo, size_t steps, gk_span span);
 void gk_descend(gk_lowering *lo, gk_span span);
+double gk_constant(gk_lowering *lo, const gk_ast *ast, const char *what);
+
+/* ---- time.c: history, and `when` ---- */
+
+gk_value gk_history(gk_lowering *lo, const gk_ast *ast);
+gk_value gk_look_around(gk_lowering *lo, gk_value x, gk_value lag, gk_value center, gk_span span);
+void gk_end_bar(gk_lowering *lo, gk_variable *variable);
+void gk_when(gk_lowering *lo, const gk_ast *ast);
+void gk_check_clocks(gk_lowering *lo);
+
+/* ---- arrays.c: tables and bins ---- */
+
+void gk_declare_array(gk_lowering *lo, const gk_ast *ast);
+void gk_fill_array(gk_lowering *lo, const gk_ast *ast);
+
+/* The table that `ast` names, or 0. */
+gk_value gk_table_named(gk_lowering *lo, const gk_ast *ast);
+gk_value gk_read_entry(gk_lowering *lo, gk_value table, const gk_ast *index);
+
+/* Does nothing, and gives false, unless the target is one of some bins. */
+bool gk_add_to_bins(gk_lowering *lo, const gk_ast *target, const char *update, gk_value weight);
 
 /* ---- check.c: numbers that are known before the run ---- */
 
@@ -138,6 +179,9 @@ gk_value gk_checked(gk_lowering *lo, gk_value v, gk_root check, uint32_t *site);
 
 /* Has a lane refused, for `cause`, if its v is `number`. v does not vary. */
 void gk_forbid(gk_lowering *lo, gk_value v, double number, gk_span span, const char *cause);
+
+/* Has the run fail, for `cause`, on a bar where `test` holds and the statement takes effect. */
+void gk_fail_where(gk_lowering *lo, gk_value test, gk_span span, const char *cause);
 void gk_warn_of_zero_buffers(gk_lowering *lo);
 
 /* ---- call.c, loop.c, statement.c ---- */

@@ -1,6 +1,8 @@
 /* From a unit to code that a machine runs. In order:
  *
  *   gk_bind      fills in what a job fixes, finds the types, and optimizes
+ *                (with gk_sink and gk_unroll, which take work out of loops)
+ *   gk_gather    hands additions to bins over to a kernel that gathers them
  *   gk_share     cuts the graph into stages that pass series to one another
  *   gk_fix       (for lanes that pick buffers) makes parameters constants, and optimizes again
  *   gk_split     parts a stage into what runs before, on, and after the bars
@@ -13,16 +15,34 @@
 
 #include "unit.h"
 
+/* The program's tables, end to end: table i is entries first[i]..first[i + 1]-1. */
+typedef struct {
+    const double *entries;
+    const uint32_t *first;
+    uint32_t count; /* of entries */
+} gk_tables;
+
+/* Without `inputs`, the graph is for the survey, and has only its roots. */
 typedef struct {
     bool f32, optimize;
     const double *settings;
     const gk_node *params;         /* a CONST or a CELL for each */
     const uint32_t *inputs;        /* a series for each */
     const gk_node *roots;          /* a STORE or a SAVE for each, or an END to leave it out */
-    const uint32_t *setting_cells; /* NULL, or as in gk_plan */
+    const uint32_t *setting_cells; /* as in gk_plan */
+    const uint32_t *reach;
+    gk_tables tables;
+    const uint32_t *first_bin; /* of each of the bins; NULL to leave them out */
+    uint32_t arrays, place;    /* the first series are arrays, in which this cell has the lane's place */
+    double unrolled;           /* the cost that loops may come to when written out */
 } gk_bindings;
 
 gk_graph *gk_bind(gk_task *task, const gk_unit *unit, const gk_bindings *bindings);
+
+gk_graph *gk_sink(const gk_graph *graph);
+
+/* Unrolls innermost loops while the budget lasts. Gives NULL if there is none to unroll. */
+gk_graph *gk_unroll(const gk_graph *graph, double *budget);
 
 /* Cell i becomes values[i] for each bit i of `cells`. */
 gk_graph *gk_fix(gk_task *task, const gk_graph *graph, uint64_t cells, const double *values);
@@ -34,6 +54,7 @@ typedef struct {
     uint32_t space;
     uint32_t lead;   /* how many bars back it is read */
     uint32_t planes; /* 1, and its window's scratch */
+    uint32_t pitch;  /* of an array, whose values are found by their offsets; else 0 */
 } gk_shape;
 
 /* Its lanes are the settings of its space. */
@@ -44,18 +65,21 @@ typedef struct {
     gk_sweep sweep;
 } gk_stage;
 
-/* The cells of every stage start alike: the parameters that vary, the results, then for each space the
- * lane's setting in it. */
+/* The cells of every stage start alike: the parameters that vary (the last is the place, in an array), the
+ * results, then for each space the lane's setting in it. */
 typedef struct {
     uint32_t params, results;
     const uint64_t *value_counts; /* of each parameter */
-    double lanes;
+    double lanes, bars;
     double crowd; /* how many lanes fill the machine */
     const uint32_t *reach;
     uint32_t columns;         /* the first series, which are the data */
     GK_LIST(gk_shape) series; /* starts with the columns and the outs */
     GK_LIST(uint64_t) spaces; /* as sets of parameters; starts with all of them, then none */
     GK_LIST(gk_stage) stages; /* in the order in which they run; the last has the job's lanes and outputs */
+    GK_LIST(gk_gathering) gatherings; /* which follow the last stage */
+    uint32_t out_cell;                /* among the results: the lane's offset in the outs of an array */
+    bool looks_ahead; /* at a computed series, so that the bars cannot be cut into stretches */
 
     /* A stream runs from any bar, and its columns start there. Some settings become known only on the way. */
     bool streamed;
@@ -72,7 +96,17 @@ static inline uint32_t gk_setting_cell(const gk_plan *plan, size_t space)
 
 /* At most how many settings a set of parameters has. */
 double gk_count_settings(const gk_plan *plan, uint64_t params);
-void gk_share(gk_plan *plan, gk_graph *graph);
+gk_graph *gk_gather(gk_plan *plan, gk_graph *graph);
+
+/* Gives the site of a PAST that looks ahead at what it feeds itself, or -1 once the stages are made. */
+int64_t gk_share(gk_plan *plan, gk_graph *graph);
+
+/* Whether the node reads this bar of the data, which can then be read at any other. */
+static inline bool gk_is_data(const gk_plan *plan, const gk_node *node)
+{
+    return (node->op == GK_OP_COLUMN || (node->op == GK_OP_LOAD && !node->arg[1])) &&
+           node->index < plan->columns;
+}
 
 enum { GK_SETUP, GK_STEP, GK_FINISH, GK_PARTS };
 
@@ -86,6 +120,9 @@ gk_parts gk_split(const gk_plan *plan, const gk_graph *graph);
 
 /* A KEEP, without type or operand, that can look `reach` bars back. Its rows are added to *rows. */
 gk_node gk_new_ring(gk_task *task, uint32_t *rows, uint32_t reach);
+
+/* What the KEEP `kept` stored `lag` bars ago. */
+gk_value gk_recall(gk_graph *graph, gk_value kept, gk_value lag);
 
 typedef struct {
     enum {

@@ -81,7 +81,7 @@ static void find_homes(scheduling *s)
     GK_EACH_NODE (v, graph) {
         const gk_node *node = gk_at(graph, v);
         bool movable = gk_is_pure(node->op) || node->op == GK_OP_LOAD || node->op == GK_OP_COLUMN ||
-                       node->op == GK_OP_RECALL;
+                       node->op == GK_OP_RECALL || node->op == GK_OP_ENTRY;
         if (!movable) s->home[v] = s->body[v];
         GK_EACH_ARG (k, node) {
             if (node->arg[k] > v || node->op == GK_OP_PHI) s->home[node->arg[k]] = s->body[node->arg[k]];
@@ -170,6 +170,21 @@ static void place_region(scheduling *s, uint32_t index, gk_value before)
     }
 }
 
+/* A loop is placed at its first EXIT, so one that only has effects is given one. */
+static void add_exits(gk_graph *graph)
+{
+    bool *left = NULL;
+    for (gk_value v = (gk_value)graph->nodes.count; --v;) {
+        gk_node node = *gk_at(graph, v);
+        gk_value loop = node.op == GK_OP_EXIT ? node.arg[1] : node.op == GK_OP_PHI ? node.arg[2] : 0;
+        if (loop && !left) left = GK_NEW(graph->task, bool, v);
+        if (!loop || left[loop]) continue;
+        if (node.op == GK_OP_PHI)
+            gk_append(graph, (gk_node){.op = GK_OP_EXIT, .type = node.type, .arg = {v, loop}});
+        left[loop] = true;
+    }
+}
+
 /* Without dead nodes. PHIs are set one after another, so whatever reads one at that time reads a copy. */
 static gk_graph *prepare(const gk_graph *from)
 {
@@ -190,6 +205,7 @@ static gk_graph *prepare(const gk_graph *from)
         read = gk_append(graph, (gk_node){.op = GK_OP_COPY, .type = gk_at(graph, read)->type, .arg = {read}});
         gk_at(graph, v)->arg[k] = read;
     }
+    add_exits(graph);
     return graph;
 }
 

@@ -60,24 +60,24 @@ gk_variable *gk_lookup(gk_lowering *lo, const char *name)
     if (variable) return variable;
     if (lo->scope->in_prelude) return lo->scope->on_account ? gk_lookup_in(lo->account, name) : NULL;
     variable = gk_lookup_in(lo->top, name);
-    return variable && variable->kind == GK_PARAM ? variable : NULL;
+    return variable && (variable->kind == GK_PARAM || variable->kind >= GK_TABLE_NAME) ? variable : NULL;
 }
 
 void gk_each_target(gk_lowering *lo, const gk_ast *statements, gk_visit_fn *visit, void *user)
 {
     GK_EACH (ast, statements) {
         gk_ast_kind kind = ast->kind;
-        if (kind == GK_AST_VAR) visit(lo, ast->a, user);
+        if (kind == GK_AST_VAR) visit(lo, ast, ast->a, user);
         if ((kind == GK_AST_ASSIGN || kind == GK_AST_OUT || kind == GK_AST_RESULT) && ast->b)
-            GK_EACH (target, ast->a) visit(lo, target, user);
-        if (kind == GK_AST_IF) gk_each_target(lo, ast->b, visit, user);
+            GK_EACH (target, ast->a) visit(lo, ast, target, user);
+        if (kind == GK_AST_IF || kind == GK_AST_WHEN) gk_each_target(lo, ast->b, visit, user);
         if ((kind == GK_AST_IF || kind == GK_AST_FOR) && ast->c) gk_each_target(lo, ast->c, visit, user);
     }
 }
 
-static void declare_target(gk_lowering *lo, const gk_ast *target, void *user)
+static void declare_target(gk_lowering *lo, const gk_ast *statement, const gk_ast *target, void *user)
 {
-    (void)user;
+    (void)statement, (void)user;
     if (target->kind != GK_AST_NAME || gk_lookup_in(lo->scope, target->text)) return;
     if (lo->scope->on_account && gk_lookup_in(lo->account, target->text)) return;
     gk_variable *variable = gk_declare(lo, target->text, target->span);
@@ -109,16 +109,8 @@ void gk_close_scope(gk_lowering *lo)
 {
     gk_scope *scope = lo->scope;
     for (size_t i = 0; i < scope->variables.count; i++) {
-        gk_variable *variable = scope->variables.at[i];
-        gk_value last = gk_current(lo, variable).value;
-        explain_column(lo, variable);
-        if (variable->phi) gk_at(lo->graph, variable->phi)->arg[1] = last;
-        for (size_t k = 0; k < variable->pasts.count; k++) {
-            if (gk_at(lo->graph, last)->depth)
-                gk_refuse(lo, variable->past_spans.at[k],
-                          "this needs the history of a value that changes within a loop");
-            gk_at(lo->graph, variable->pasts.at[k])->arg[0] = last;
-        }
+        explain_column(lo, scope->variables.at[i]);
+        gk_end_bar(lo, scope->variables.at[i]);
     }
     scope->closed = true;
     lo->scope = scope->caller;
@@ -159,6 +151,12 @@ gk_value gk_read(gk_lowering *lo, gk_variable *variable, gk_span span)
 {
     gk_binding now = gk_current(lo, variable);
     const char *name = variable->name;
+    if (variable->kind == GK_BINS_NAME)
+        gk_refuse(lo, span, "bins cannot be read, only added to, as in '%s[i] += 1'", name);
+    if (gk_at(lo->graph, now.value)->op == GK_OP_TABLE) {
+        name = lo->unit->tables.at[gk_at(lo->graph, now.value)->index].name;
+        gk_refuse(lo, span, "'%s' is a table, and a number is needed here, such as %s[0]", name, name);
+    }
     if (now.state == GK_SET) return now.value;
     static const char *const prices[] = {"open", "high", "low", "close", "volume"};
     for (size_t i = 0; now.state == GK_UNSET && i < GK_COUNT(prices); i++)
@@ -188,19 +186,32 @@ typedef struct {
 
 typedef GK_LIST(gk_merge) gk_merges;
 
+gk_value gk_guard_of(gk_lowering *lo, int least, int most)
+{
+    gk_value all = 0;
+    for (const gk_guard_test *each = lo->guard; each; each = each->outer) {
+        int depth = gk_at(lo->graph, each->test)->depth;
+        if (depth < least || depth > most) continue;
+        gk_value test = each->holds ? each->test : gk_op2(lo, GK_OP_NOT, each->test, 0);
+        all = all ? gk_op2(lo, GK_OP_AND, all, test) : test;
+    }
+    return all ? all : gk_const(lo->graph, 1);
+}
+
 /* Lowers one side, notes what it left in each name, and puts the names back. */
 static gk_value lower_side(gk_lowering *lo, gk_value test, gk_arm_fn *arm, const gk_ast *ast, int side,
                            gk_merges *merges)
 {
-    gk_value guard = lo->guard, fixed_guard = lo->fixed_guard;
+    const gk_guard_test guard = {test, !side, lo->guard};
+    gk_value fixed_guard = lo->fixed_guard;
     size_t mark = lo->undo.count;
-    if (side) test = gk_op2(lo, GK_OP_NOT, test, 0);
-    if (lo->scope->on_account) lo->guard = gk_op2(lo, GK_OP_AND, guard, test);
-    if (!gk_at(lo->graph, test)->varies) lo->fixed_guard = gk_op2(lo, GK_OP_AND, fixed_guard, test);
+    lo->guard = &guard;
+    if (!gk_at(lo->graph, test)->varies)
+        lo->fixed_guard = gk_op2(lo, GK_OP_AND, fixed_guard, side ? gk_op2(lo, GK_OP_NOT, test, 0) : test);
     lo->choices++;
     gk_value value = arm(lo, ast);
     lo->choices--;
-    lo->guard = guard;
+    lo->guard = guard.outer;
     lo->fixed_guard = fixed_guard;
 
     uint32_t merged = ++lo->stamp, seen = ++lo->stamp;

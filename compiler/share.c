@@ -80,9 +80,17 @@ static bool worth_looking_back(const sharing *s, gk_value past)
 {
     gk_value v = gk_at(s->graph, past)->arg[0];
     double own = gk_count_settings(s->plan, s->params[v]);
-    if (may_feed_back(s, past)) return false;
+    const gk_node *node = gk_at(s->graph, past);
+    if (may_feed_back(s, past) || node->arg[2] || gk_is_data(s->plan, gk_at(s->graph, v))) return false;
     return (!s->carried[v] && own < s->plan->crowd) ||
            MIN_REUSE * own <= gk_count_settings(s->plan, s->params[past]);
+}
+
+/* At a value that has to be computed first. */
+static bool looks_ahead(const sharing *s, gk_value v)
+{
+    const gk_node *node = gk_at(s->graph, v);
+    return node->op == GK_OP_PAST && node->shift && !gk_is_data(s->plan, gk_at(s->graph, node->arg[0]));
 }
 
 static uint32_t space_of(sharing *s, gk_value v)
@@ -101,7 +109,7 @@ static void cut(sharing *s, gk_value user, int k)
     const gk_node *operand = gk_at(s->graph, v);
     s->cuts[user] |= 1 << k;
     if (!s->series[v]) {
-        gk_shape shape = {operand->type, space_of(s, v), 0, s->swept[v] ? gk_ops[operand->op].width : 1};
+        gk_shape shape = {operand->type, space_of(s, v), 0, s->swept[v] ? gk_ops[operand->op].width : 1, 0};
         GK_PUSH(s->graph->task, s->plan->series) = shape;
         s->series[v] = (uint32_t)s->plan->series.count;
     }
@@ -121,10 +129,11 @@ static void choose_cuts(sharing *s)
             gk_value arg = node->arg[k];
             bool room = s->plan->series.count < most,
                  is_series = s->swept[arg] || gk_at(graph, arg)->op == GK_OP_COLUMN;
-            bool wanted = s->swept[v] ? k < 2
-                          : node->op == GK_OP_PAST
-                              ? k == 0 && (is_series || (room && worth_looking_back(s, v)))
-                              : s->swept[arg] || (room && worth_sharing(s, v, arg, cost[arg]));
+            bool wanted =
+                s->swept[v] ? k < 2
+                : node->op == GK_OP_PAST
+                    ? k == 0 && (is_series || looks_ahead(s, v) || (room && worth_looking_back(s, v)))
+                    : s->swept[arg] || (room && worth_sharing(s, v, arg, cost[arg]));
             if (wanted) cut(s, v, k);
             cost[v] += wanted ? 1 : arg >= v ? MIN_COST : gk_at(graph, arg)->varies ? cost[arg] : 0;
         }
@@ -229,7 +238,7 @@ static void add_stages(const sharing *s)
         }
 }
 
-void gk_share(gk_plan *plan, gk_graph *graph)
+int64_t gk_share(gk_plan *plan, gk_graph *graph)
 {
     gk_task *task = graph->task;
     size_t count = graph->nodes.count, windows = 0;
@@ -241,7 +250,10 @@ void gk_share(gk_plan *plan, gk_graph *graph)
     GK_EACH_NODE (v, graph) {
         const gk_node *node = gk_at(graph, v);
         if (node->op == GK_OP_COLUMN) s.series[v] = (uint32_t)node->index + 1;
-        windows += s.swept[v] = gk_ops[node->op].width && windows < MAX_WINDOWS && !may_feed_back(&s, v);
+        windows += s.swept[v] =
+            gk_ops[node->op].width && !node->shift && windows < MAX_WINDOWS && !may_feed_back(&s, v);
+        if (looks_ahead(&s, v) && may_feed_back(&s, v)) return node->site;
+        plan->looks_ahead |= looks_ahead(&s, v);
     }
     s.carried = gk_spread(graph, carried_rule, &s);
     choose_cuts(&s);
@@ -251,4 +263,5 @@ void gk_share(gk_plan *plan, gk_graph *graph)
     gk_copy_want_effects(&copy);
     gk_stage last = {.graph = extract(&s, &copy), .space = GK_EVERY_LANE};
     GK_PUSH(task, plan->stages) = last;
+    return -1;
 }

@@ -97,6 +97,12 @@ gk_value gk_simplify(gk_graph *graph, gk_node *node)
         return fold(graph, node);
     if (graph->effort != GK_OPTIMAL) return 0;
     if (node->op == GK_OP_PAST && (is(graph, arg[1], 0) || is(graph, arg[0], NAN))) return arg[0];
+    if (node->op == GK_OP_ENTRY && first->op == GK_OP_CONST) {
+        gk_frame tables = {.wide_entries = graph->entries};
+        double entry =
+            gk_entry_f64(&tables, (uint32_t)node->index, first->number, gk_at(graph, arg[1])->number);
+        return gk_const(graph, rounded(entry, node->type));
+    }
     if (!gk_is_pure(node->op)) return 0;
 
     gk_value folded = fold(graph, node);

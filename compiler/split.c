@@ -8,7 +8,7 @@ enum { SHORT_HISTORY = 4 /* bars that are held in PHIs rather than in a ring */ 
 
 static bool is_data(const gk_plan *plan, const gk_graph *graph, gk_value v)
 {
-    return !(v & GK_LATER) && gk_at(graph, v)->op == GK_OP_COLUMN && gk_at(graph, v)->index < plan->columns;
+    return !(v & GK_LATER) && gk_is_data(plan, gk_at(graph, v));
 }
 
 static gk_value previous(gk_graph *graph, gk_value v, int type)
@@ -32,24 +32,37 @@ gk_node gk_new_ring(gk_task *task, uint32_t *rows, uint32_t reach)
     return ring;
 }
 
-static gk_value history(const gk_plan *plan, gk_graph *to, gk_node past, gk_parts *parts)
+gk_value gk_recall(gk_graph *graph, gk_value kept, gk_value lag)
+{
+    gk_node recall = *gk_at(graph, kept);
+    recall.op = GK_OP_RECALL;
+    recall.arg[2] = recall.arg[1];
+    recall.arg[1] = lag;
+    recall.arg[0] = kept;
+    return gk_add(graph, recall);
+}
+
+/* The passes of an unrolled loop share a ring: `rings` finds the KEEP that was made for a site and a value.
+ */
+static gk_value history(const gk_plan *plan, gk_graph *to, gk_node past, gk_parts *parts, gk_map *rings)
 {
     gk_value x = past.arg[0], lag = past.arg[1];
-    if (gk_is_const(to, lag) && gk_at(to, lag)->number <= SHORT_HISTORY) {
+    if (gk_is_const(to, lag) && plan->reach[past.site] <= SHORT_HISTORY && !past.arg[2]) {
         for (int bars = (int)gk_at(to, lag)->number; bars > 0; bars--) x = previous(to, x, past.type);
         return x & GK_LATER ? gk_const(to, NAN) : x; /* x[0] before x's last assignment is never used */
     }
-    if (x & GK_LATER) {
-        x = previous(to, x, past.type);
-        lag = gk_add(to, (gk_node){.op = GK_OP_SUB, .arg = {lag, gk_const(to, 1)}});
+    if (x & GK_LATER) lag = gk_add(to, (gk_node){.op = GK_OP_SUB, .arg = {lag, gk_const(to, 1)}});
+    const uint32_t key[] = {past.site, x, past.arg[2]};
+    gk_value *kept =
+        gk_map_slot(to->task, rings, gk_copy_in(to->task, &to->task->arena, key, 1, sizeof key), sizeof key);
+    if (!*kept) {
+        gk_node ring = gk_new_ring(to->task, &parts->rows, plan->reach[past.site]);
+        ring.type = past.type;
+        ring.arg[0] = x & GK_LATER ? previous(to, x, past.type) : x;
+        if (past.arg[2]) ring.arg[1] = gk_count_bars(to, past.arg[2]);
+        *kept = gk_add(to, ring);
     }
-    gk_node ring = gk_new_ring(to->task, &parts->rows, plan->reach[past.site]);
-    ring.type = past.type;
-    ring.arg[0] = x;
-    ring.arg[0] = gk_add(to, ring);
-    ring.arg[1] = lag;
-    ring.op = GK_OP_RECALL;
-    return gk_add(to, ring);
+    return gk_recall(to, *kept, lag);
 }
 
 /* Gives history and windows their storage. */
@@ -62,6 +75,7 @@ static gk_graph *place_state(const gk_plan *plan, const gk_graph *graph, gk_part
     }
     gk_copy copy = gk_copy_start(graph, graph->effort, NULL);
     gk_graph *to = copy.to;
+    gk_map rings = {0};
     gk_copy_want_effects(&copy);
     GK_EACH_NODE (v, graph) {
         if (!copy.live[v]) continue;
@@ -71,10 +85,13 @@ static gk_graph *place_state(const gk_plan *plan, const gk_graph *graph, gk_part
             node = (gk_node){.op = GK_OP_LOAD,
                              .type = column.type,
                              .index = column.index,
-                             .arg = {gk_const(to, 0), node.arg[1]}};
+                             .arg = {column.arg[0] ? column.arg[0] : gk_const(to, 0), node.arg[1]}};
         }
+        if (node.op == GK_OP_STORE && plan->series.at[node.index].pitch)
+            node.arg[1] = gk_add(to, (gk_node){.op = GK_OP_CELL, .index = plan->out_cell});
         if (gk_ops[node.op].width) {
-            uint64_t rows = GK_SLIDE_HEADER + (uint64_t)gk_ops[node.op].width * plan->reach[node.site];
+            uint64_t rows =
+                node.shift + GK_SLIDE_HEADER + (uint64_t)gk_ops[node.op].width * plan->reach[node.site];
             node.index = take_rows(to->task, &parts->rows, rows);
         }
         if (node.op == GK_OP_LOAD && in_order && gk_is_const(to, node.arg[1]) &&
@@ -84,17 +101,10 @@ static gk_graph *place_state(const gk_plan *plan, const gk_graph *graph, gk_part
                 node = (gk_node){.op = GK_OP_COLUMN, .type = node.type, .index = node.index};
             copy.map[v] = previous(to, gk_add(to, node), node.type);
         } else {
-            copy.map[v] = node.op == GK_OP_PAST ? history(plan, to, node, parts) : gk_add(to, node);
+            copy.map[v] = node.op == GK_OP_PAST ? history(plan, to, node, parts, &rings) : gk_add(to, node);
         }
     }
     return gk_copy_finish(&copy);
-}
-
-static uint64_t varies_rule(const gk_graph *graph, gk_value v, const uint64_t *facts, const void *user)
-{
-    (void)user;
-    const gk_node *node = gk_at(graph, v);
-    return node->varies || facts[node->arg[0]] || facts[node->arg[1]] || facts[node->arg[2]];
 }
 
 typedef struct {
@@ -153,7 +163,7 @@ gk_parts gk_split(const gk_plan *plan, const gk_graph *stage)
     gk_parts parts = {.cells = gk_setting_cell(plan, plan->spaces.count), .rows = plan->rows};
     const gk_graph *graph = place_state(plan, stage, &parts);
     size_t count = graph->nodes.count;
-    const uint64_t *varies = gk_spread(graph, varies_rule, NULL);
+    const uint64_t *varies = gk_find_varying(graph);
     bool *fixed = GK_NEW(task, bool, count), *kept = GK_NEW(task, bool, count);
     splitting s = {graph, &parts, GK_NEW(task, uint32_t, count), {0}, {{0}}};
     for (int part = 0; part < GK_PARTS; part++)
@@ -165,9 +175,11 @@ gk_parts gk_split(const gk_plan *plan, const gk_graph *stage)
         s.cuts[GK_STEP][v] = node->op == GK_OP_PHI && !node->arg[2];
     }
     cut_at(&s, GK_STEP, fixed);
-    GK_EACH_NODE (v, graph)
-        if (gk_at(graph, v)->op == GK_OP_STORE || gk_carries(gk_at(graph, v)))
+    GK_EACH_NODE (v, graph) {
+        const gk_node *node = gk_at(graph, v);
+        if (((gk_ops[node->op].flags & GK_EFFECT) && node->op != GK_OP_SAVE) || gk_carries(node))
             gk_copy_want(&s.copy[GK_STEP], v);
+    }
     GK_EACH_NODE (v, graph)
         kept[v] = varies[v] && (s.copy[GK_STEP].live[v] || !gk_is_pure(gk_at(graph, v)->op));
     cut_at(&s, GK_FINISH, kept);

@@ -9,6 +9,9 @@ static void need_top_level(gk_lowering *lo, const gk_ast *ast, const char *word)
 
 static gk_variable *target_variable(gk_lowering *lo, const gk_ast *target)
 {
+    const gk_ast *name = target->kind == GK_AST_INDEX ? target->a : target;
+    if (gk_table_named(lo, name) && !lo->trial)
+        gk_refuse(lo, target->span, "'%s' is a table, and cannot be assigned", name->text);
     if (target->kind != GK_AST_NAME)
         gk_refuse(lo, target->span,
                   target->kind == GK_AST_INDEX ? "history cannot be assigned; only a name or buf[i] can"
@@ -40,6 +43,7 @@ static void assignment(gk_lowering *lo, const gk_ast *ast)
             gk_write_buffer(lo, target, ast->text, *value++);
             continue;
         }
+        if (gk_add_to_bins(lo, target, ast->text, *value)) continue; /* which is the only target */
         gk_variable *variable = target_variable(lo, target);
         if (lo->scope == lo->top) lo->last_assigned = variable;
         gk_assign(lo, variable,
@@ -64,9 +68,7 @@ static void declare_var(gk_lowering *lo, const gk_ast *ast)
 
 static double constant(gk_lowering *lo, const gk_ast *ast)
 {
-    gk_value v = gk_expression(lo, ast);
-    if (!gk_is_const(lo->graph, v)) gk_refuse(lo, ast->span, "a parameter's values must be constants");
-    return gk_at(lo->graph, v)->number;
+    return gk_constant(lo, ast, "a parameter's");
 }
 
 static void parameter(gk_lowering *lo, const gk_ast *ast)
@@ -138,6 +140,12 @@ static void statement(gk_lowering *lo, const gk_ast *ast)
         gk_choose(lo, gk_condition(lo, ast->a), gk_statements, ast->b->a, ast->c ? ast->c->a : NULL);
         break;
     case GK_AST_FOR: gk_loop(lo, ast); break;
+    case GK_AST_WHEN: gk_when(lo, ast); break;
+    case GK_AST_TABLE:
+    case GK_AST_BINS:
+        need_top_level(lo, ast, ast->kind == GK_AST_TABLE ? "table" : "bins");
+        gk_fill_array(lo, ast);
+        break;
     case GK_AST_RETURN: give_back(lo, ast); break;
     case GK_AST_FN: need_top_level(lo, ast, "fn"); break;
     case GK_AST_PRECISION: need_top_level(lo, ast, "precision"); break;

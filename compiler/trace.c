@@ -44,11 +44,25 @@ static gk_value hold(tracing *t, gk_node phi)
     return gk_add(t->to, phi);
 }
 
-static gk_value keep(tracing *t, gk_trace *trace, gk_value x, uint8_t type)
+/* Adds the trace that counts the bars of a `when`, and gives its PHI; or 0 without a clock. */
+static gk_value count_bars(tracing *t, const char *name, gk_value clock)
+{
+    if (!clock) return 0;
+    gk_trace *trace = add_trace(t, gk_format(t->to->task, "%s/bars", name), 1);
+    gk_value count = gk_count_bars(t->to, clock);
+    trace->in_phi = true;
+    trace->start = 0;
+    gk_at(t->to, count)->site = (uint32_t)t->traces->all.count;
+    return count;
+}
+
+static gk_value keep(tracing *t, gk_trace *trace, gk_value x, uint8_t type, gk_value bars)
 {
     gk_node ring = gk_new_ring(t->to->task, &t->plan->rows, trace->depth);
     ring.type = type;
     ring.arg[0] = x;
+    ring.arg[1] = bars;
+    trace->clock = gk_at(t->to, bars)->site;
     trace->row = (uint32_t)ring.index;
     trace->ring = 1U << ring.shift;
     return gk_add(t->to, ring);
@@ -56,34 +70,33 @@ static gk_value keep(tracing *t, gk_trace *trace, gk_value x, uint8_t type)
 
 static gk_value trace_history(tracing *t, gk_node past, const char *name)
 {
-    gk_value x = past.arg[0], lag = past.arg[1];
+    gk_value x = past.arg[0], lag = past.arg[1], bars = count_bars(t, name, past.arg[2]);
     gk_trace *trace = add_trace(t, name, GK_MAX(t->plan->reach[past.site], 1));
-    bool just_last = gk_is_const(t->to, lag) && gk_at(t->to, lag)->number == 1;
+    bool just_last = !bars && gk_is_const(t->to, lag) && gk_at(t->to, lag)->number == 1;
     if (just_last || (x & GK_LATER)) {
         x = hold(t, (gk_node){.op = GK_OP_PHI, .type = past.type, .arg = {gk_const(t->to, NAN), x}});
         if (just_last) return x;
         lag = gk_add(t->to, (gk_node){.op = GK_OP_SUB, .arg = {lag, gk_const(t->to, 1)}});
     }
-    gk_value kept = keep(t, trace, x, past.type);
-    gk_node recall = *gk_at(t->to, kept);
-    recall.op = GK_OP_RECALL;
-    recall.arg[0] = kept;
-    recall.arg[1] = lag;
-    return gk_add(t->to, recall);
+    return gk_recall(t->to, keep(t, trace, x, past.type, bars), lag);
 }
 
 /* A window's own rows hold partial results, from which its inputs cannot be had back. */
 static gk_value trace_window(tracing *t, gk_node node, const char *name)
 {
     gk_task *task = t->to->task;
+    gk_node choice = *gk_at(t->to, node.arg[2]); /* in a `when`: its clock ? the length : 0 */
+    gk_value bars = count_bars(t, name, node.shift ? choice.arg[0] : 0);
     gk_traced_window window = {.node = node,
                                .first_trace = (uint32_t)t->traces->all.count,
                                .length_cell = t->plan->params + t->plan->results++};
     for (int k = 0; k < gk_ops[node.op].inputs; k++) {
         gk_trace *trace = add_trace(t, gk_format(task, "%s/%c", name, "xy"[k]), t->plan->reach[node.site]);
-        node.arg[k] = keep(t, trace, node.arg[k], node.type);
+        node.arg[k] = keep(t, trace, node.arg[k], node.type, bars);
     }
-    gk_append(t->to, (gk_node){.op = GK_OP_SAVE, .index = window.length_cell, .arg = {node.arg[2]}});
+    gk_append(t->to, (gk_node){.op = GK_OP_SAVE,
+                               .index = window.length_cell,
+                               .arg = {bars ? choice.arg[1] : node.arg[2]}});
     GK_PUSH(task, t->traces->windows) = window;
     return gk_add(t->to, node);
 }

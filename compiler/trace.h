@@ -13,6 +13,7 @@ typedef struct {
     uint32_t cell;      /* of the PHI; 0 if the optimizer dropped it */
     double start;       /* of the PHI, if that is a constant */
     uint32_t row, ring; /* the ring's first row of lane memory, and its size or 0 */
+    uint32_t clock;     /* in a `when`, the trace that counts its bars, plus 1 */
 } gk_trace;
 
 typedef struct {

@@ -11,6 +11,7 @@ enum {
     GK_MAX_BUFFERS = 4096,
     GK_MAX_OUTPUTS = 4000,   /* outs, and results; a table has room for the parameters and metrics too */
     GK_MAX_LENGTH = 1 << 24, /* of a window, a history or a loop; every such number is exact in f32 */
+    GK_MAX_BINS = 1 << 30,   /* in a lane */
     GK_MAX_NODES = 1 << 20
 };
 
@@ -82,7 +83,8 @@ enum {
     GK_SET_FEE_PER_UNIT,
     GK_SET_FEE_PER_ORDER,
     GK_SET_SLIPPAGE_POINTS,
-    GK_SETTING_COUNT
+    GK_SETTING_COUNT,
+    GK_SURVEYING = GK_SETTING_COUNT /* 1 while the checks are made, with no data */
 };
 
 typedef enum {
@@ -92,6 +94,8 @@ typedef enum {
     GK_ROOT_METRIC, /* the account's results */
     GK_ROOT_RESULT,
     GK_ROOT_TALLY, /* the count of orders not placed */
+    GK_ROOT_BINS,  /* two for each of the bins: how many they are, and their start */
+    GK_ROOT_FAULT, /* has no value: `name` is the message of the FAIL that has its number */
     GK_ROOT_REQUIRE,
     GK_ROOT_CHECK /* must be a whole number from `least` to `most`; in a loop, the first faulty or the largest
                    */
@@ -106,6 +110,7 @@ typedef struct {
     double least, most;
     bool forbids;    /* it checks that a test is 0, and `name` is the whole message */
     uint32_t origin; /* of the history or window whose length it checks */
+    uint32_t ahead;  /* of a history that may look forward: the root that checks how far */
 } gk_root;
 
 /* A call, or something in one that holds state. Origins are numbered from 1, and 0 is the top level. A

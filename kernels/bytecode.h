@@ -77,7 +77,8 @@ typedef struct {
     const gk_strip *strips;
     uint32_t pitch, strip_count, units;
     int32_t begin, end, chunk;
-    uint32_t across_bars;       /* a strip is one lane, and neighbouring threads take neighbouring bars */
+    uint32_t across_bars; /* neighbouring threads take neighbouring bars; a strip is one lane, or in generated
+                             code a few */
     const double *wide_entries; /* of all the tables, end to end */
     const float *narrow_entries;
     uint64_t *wholes, *fractions; /* of the bins, both [lane][bin_pitch]; see bins.h */
@@ -92,6 +93,17 @@ typedef struct {
     uint32_t output;
     int64_t plane; /* the output is followed by scratch copies of itself, this many values apart */
 } gk_sweep;
+
+/* Adds a run to some bins on each bar: `weight` to the bins first, first + step and so on, `count` times.
+ * Each of the four is the lane's value of a series, or a number. */
+enum { GK_RUN_FIRST, GK_RUN_STEP, GK_RUN_COUNT, GK_RUN_WEIGHT, GK_RUN_FIELDS };
+
+typedef struct {
+    uint32_t series[GK_RUN_FIELDS]; /* plus 1 */
+    double number[GK_RUN_FIELDS];
+    uint32_t first_bin, bins, lanes;
+    uint32_t width, words; /* the bins of a tile, and the 32-bit words that each has there: 1 or 4 */
+} gk_gathering;
 
 /* Asks for the lanes of a range in which sign * (cell `key`) is not below `least`; for all if that is NaN. */
 typedef struct {

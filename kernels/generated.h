@@ -72,14 +72,42 @@ GK_INLINE gk_four gk_column_four(gk_series cursor)
 #endif
 }
 
-/* A block runs a unit. Its threads are the strip's lanes, or neighbouring bars of its one lane. */
+/* The same lane, where a `when` has counted `bar` bars. */
+GK_INLINE gk_place gk_on_bar(gk_place at, double bar)
+{
+    at.bar = (int32_t)bar;
+    return at;
+}
+
+/* The same bar, for the lane that has this offset in an array. */
+GK_INLINE gk_place gk_in_array(gk_place at, double offset)
+{
+    at.lane = (uint32_t)offset;
+    return at;
+}
+
+/* Narrows *first..*last-1 to bars that have the series at all lags from `least` to `most`. Threads on
+ * neighbouring bars reach the first of them a warp at a time. */
+GK_INLINE void gk_find_edges(gk_series series, int32_t least, int32_t most, int32_t stride, int32_t end,
+                             int32_t *first, int32_t *last)
+{
+    int64_t from = (int64_t)series.first + most;
+    if (stride % 32 == 0) from = (from + 31) & ~31;
+    if (from > *first) *first = from < end ? (int32_t)from : end;
+    if (series.end + least < *last) *last = series.end + least;
+}
+
+/* A block runs a unit. Its threads are the strip's lanes, and across bars they go on with the next bars. */
 #define GK_TAKE_UNIT                                                                                         \
     GK_THREAD                                                                                                \
     const gk_frame *frame = &launch;                                                                         \
     const gk_strip strip = gk_unit_strip(frame, unit);                                                       \
-    const uint32_t routine = strip.routine, lane = strip.first + (frame->across_bars ? 0 : thread);          \
-    const int32_t bar = gk_unit_begin(frame, unit) + (frame->across_bars ? (int32_t)thread : 0);             \
-    const int32_t end = gk_unit_end(frame, unit), stride = frame->across_bars ? (int32_t)threads : 1;        \
-    if (lane >= strip.first + strip.count || bar >= end) return;
+    const uint32_t later = !frame->across_bars ? 0 : strip.count == 1 ? thread : thread / strip.count;       \
+    const uint32_t routine = strip.routine, lane = strip.first + thread - later * strip.count;               \
+    const int32_t stride = (int32_t)(!frame->across_bars ? 1                                                 \
+                                     : strip.count == 1  ? threads                                           \
+                                                         : threads / strip.count);                            \
+    const int32_t bar = gk_unit_begin(frame, unit) + (int32_t)later, end = gk_unit_end(frame, unit);         \
+    if (lane >= strip.first + strip.count || (int32_t)later >= stride || bar >= end) return;
 
 #endif

@@ -1,4 +1,5 @@
 /* The kernels that are built ahead of time. The runtime, which is C, launches them by address. */
+#include "gather.h"
 #include "kernels.h"
 #include "solo.cuh"
 
@@ -19,6 +20,13 @@ __global__ void sweep(const __grid_constant__ gk_frame frame, const __grid_const
 {
     uint32_t unit = blockIdx.x * blockDim.x + threadIdx.x;
     if (unit < frame.units) gk_sweep_unit(&frame, &window, unit % window.lanes, unit / window.lanes);
+}
+
+__global__ void __launch_bounds__(GK_GATHER_BLOCK)
+    gather(const __grid_constant__ gk_frame frame, const __grid_constant__ gk_gathering runs)
+{
+    extern __shared__ __align__(GK_VECTOR) char shared[];
+    gk_gather_unit(&frame, &runs, blockIdx.x, threadIdx.x, GK_GATHER_BLOCK, (gk_bin_tile *)shared);
 }
 
 __global__ void sift(const __grid_constant__ gk_frame frame, const __grid_constant__ gk_sieve sieve,
@@ -43,6 +51,11 @@ const void *gk_interpreter_kernel(gk_interpreter kind, bool narrow)
 const void *gk_sweep_kernel(void)
 {
     return (const void *)sweep;
+}
+
+const void *gk_gather_kernel(void)
+{
+    return (const void *)gather;
 }
 
 const void *gk_sift_kernel(void)

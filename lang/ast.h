@@ -24,6 +24,9 @@ enum { GK_MAX_SOURCE = 4 << 20, GK_MAX_NAME = 255, GK_MAX_DEPTH = 1000 };
     X(REQUIRE)  /*            condition                   */                                                 \
     X(IF)       /*            condition  LIST       LIST? */                                                 \
     X(FOR)      /*            NAME       RANGE      LIST  */                                                 \
+    X(WHEN)     /*            condition  LIST             */                                                 \
+    X(TABLE)    /*            NAME       LIST?            */                                                 \
+    X(BINS)     /*            NAME       count      start? */                                                \
     X(FN)       /*            NAME       LIST       LIST  */                                                 \
     X(RETURN)   /*            LIST                        */                                                 \
     X(OUT)      /*            LIST       value?           */                                                 \

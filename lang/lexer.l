@@ -55,7 +55,9 @@ precision return T_PRECISION;
 and       return T_AND;
 or        return T_OR;
 not       return T_NOT;
-when|table|bins REFUSE("'%s' is a reserved word", yytext);
+when      return T_WHEN;
+table     return T_TABLE;
+bins      return T_BINS;
 
 {name}(\.[A-Za-z0-9_]+)? { /* spy.close is a column of the second symbol spy */
     if (yyleng > GK_MAX_NAME) REFUSE("a name is at most %d characters long", GK_MAX_NAME);

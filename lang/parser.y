@@ -47,11 +47,12 @@ static void need_plain(gk_parser *p, const gk_ast *name)
 
 %token END 0 "the end of the program" LINE "the end of the line"
 %token IF "'if'" ELSE "'else'" FOR "'for'" IN "'in'" FN "'fn'" RETURN "'return'" VAR "'var'" PARAM "'param'"
+%token WHEN "'when'" TABLE "'table'" BINS "'bins'"
 %token REQUIRE "'require'" OUT "'out'" RESULT "'result'" PRECISION "'precision'"
 %token AND "'and'" OR "'or'" NOT "'not'" POWER "'**'" DOTS "'..'"
 %token <text> NAME "a name" UPDATE "an assignment" COMPARE "a comparison"
 %token <number> NUMBER "a number"
-%type <node> statements statement choice block values range name plain expr exprs arguments argument_list argument
+%type <node> statements statement choice block values list start range name plain expr exprs arguments argument_list argument
 %type <node> formals formal_list formal
 
 %right '?' ':'
@@ -86,6 +87,10 @@ statement
     | REQUIRE expr                  { $$ = NODE(@$, REQUIRE, NULL, $2, NULL, NULL); }
     | FOR plain IN range block       { $$ = NODE(@$, FOR, NULL, $2, $4, $5); }
     | FN plain '(' formals ')' block { $$ = NODE(@$, FN, NULL, $2, $4, $6); }
+    | WHEN expr block               { $$ = NODE(@$, WHEN, NULL, $2, $3, NULL); }
+    | TABLE plain                   { $$ = NODE(@$, TABLE, NULL, $2, NULL, NULL); }
+    | TABLE plain '=' list          { $$ = NODE(@$, TABLE, NULL, $2, $4, NULL); }
+    | BINS plain '[' expr ']' start { $$ = NODE(@$, BINS, NULL, $2, $4, $6); }
     | RETURN exprs                  { $$ = NODE(@$, RETURN, NULL, $2, NULL, NULL); }
     | OUT exprs                     { $$ = NODE(@$, OUT, NULL, $2, NULL, NULL); }
     | OUT exprs '=' expr            { $$ = NODE(@$, OUT, NULL, $2, $4, NULL); }
@@ -102,7 +107,11 @@ choice
 
 block: '{' statements '}' { $$ = $2; };
 
-values: expr | range | '[' exprs comma ']' { $$ = $2; };
+values: expr | range | list;
+
+list: '[' exprs comma ']' { $$ = $2; };
+
+start: %empty { $$ = NULL; } | '=' expr { $$ = $2; };
 
 range
     : expr DOTS expr           { $$ = NODE(@$, RANGE, NULL, $1, $3, NULL); }

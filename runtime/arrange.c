@@ -82,7 +82,7 @@ static void compile_one(gk_task *task, gk_arena *keep, size_t index, void *user)
         return;
     }
     double params[GK_MAX_PARAMS];
-    for (size_t axis = 0; axis < batch->lanes->axes; axis++)
+    for (size_t axis = 0; axis < batch->plan.params; axis++)
         params[axis] = tile->params[axis * tile->count + c->space.lane[index]];
     c->variants[index] = gk_compile_variant(task, keep, batch, params);
 }

@@ -21,6 +21,7 @@ static const struct {
 
 #define CUDA_START 0.22
 #define TRANSFER 1.2e-10 /* a byte */
+#define CPU_BIN 2e-8     /* to gather it, and to pass it on */
 #define NVRTC_START 0.22
 #define NVRTC_ROUTINE 0.01
 #define NVRTC_OPERATION 4e-4
@@ -48,11 +49,16 @@ static double stage_seconds(const gk_batch *batch, size_t index, gk_mode mode)
            lanes * (plan->params + plan->results) * rates[mode].lane;
 }
 
+static double count_bins(const gk_batch *batch)
+{
+    return batch->outputs->bins ? (double)batch->count * batch->first_bin[batch->outputs->bins] : 0;
+}
+
 static double transfer_seconds(const gk_batch *batch)
 {
     double values = (double)batch->count * (double)(batch->outputs->outs.count + batch->outputs->trades);
-    return (values + (double)batch->run->job->program->unit->inputs.count) * batch->bars * sizeof(double) *
-           TRANSFER;
+    values += (double)batch->run->job->program->unit->inputs.count * fmax((double)batch->lanes->places, 1);
+    return (values * batch->bars + count_bins(batch)) * sizeof(double) * TRANSFER;
 }
 
 static double compile_seconds(const gk_batch *batch)
@@ -73,7 +79,7 @@ static gk_cache_key code_key(const gk_batch *batch)
 {
     gk_cache_key key = gk_cache_mix((gk_cache_key){0}, GK_VERSION, sizeof GK_VERSION);
     GK_EACH_NODE (v, batch->graph) key = gk_cache_mix(key, gk_at(batch->graph, v), offsetof(gk_node, site));
-    return gk_cache_mix(key, batch->lanes->value_counts, batch->lanes->axes * sizeof(uint64_t));
+    return gk_cache_mix(key, batch->lanes->value_counts, batch->plan.params * sizeof(uint64_t));
 }
 
 void gk_remember_compiled(const gk_batch *batch)
@@ -89,7 +95,8 @@ static void estimate(const gk_batch *batch, double repeats, double *seconds)
     gk_runner *run = batch->run;
     size_t size;
     for (gk_mode mode = GK_CPU; mode < GK_AUTO; mode++) {
-        seconds[mode] = mode == GK_CPU ? 0 : transfer_seconds(batch);
+        seconds[mode] =
+            mode == GK_CPU ? count_bins(batch) * CPU_BIN / (double)run->threads : transfer_seconds(batch);
         for (size_t i = 0; i < batch->plan.stages.count; i++) seconds[mode] += stage_seconds(batch, i, mode);
         seconds[mode] = repeats * seconds[mode] + (mode == GK_CPU ? 0 : run->ctx->gpu ? 1e-3 : CUDA_START);
     }

@@ -1,13 +1,15 @@
 /* The `cpu` mode: units of work go to threads, and memory is the task's. */
 #include "engine.h"
 
+#include "gather.h"
 #include "step.h"
 #include "threads.h"
 
 enum {
     WORK_PER_THREAD = 1 << 19, /* additions that repay the start of a thread */
     SWEEP_LANES = 8,           /* neighbours that write the same cache lines */
-    SWEEP_CHUNK = 512
+    SWEEP_CHUNK = 512,
+    TILE_BYTES = 512 << 10 /* of bins: within a core's second cache */
 };
 
 typedef struct {
@@ -131,6 +133,27 @@ static void sweep(gk_engine *engine, const gk_sweep *window, gk_frame frame)
     gk_parallel_for(engine->task, threads, frame.units, sweep_unit, &(launching){NULL, window, frame});
 }
 
+typedef struct {
+    gk_gathering runs;
+    gk_frame frame;
+    size_t bytes;
+} gathering;
+
+static void gather_unit(gk_task *task, gk_arena *keep, size_t unit, void *user)
+{
+    (void)keep;
+    const gathering *g = user;
+    gk_gather_unit(&g->frame, &g->runs, (uint32_t)unit, 0, 1, (gk_bin_tile *)GK_NEW(task, char, g->bytes));
+}
+
+static void gather(gk_engine *engine, gk_gathering runs, gk_frame frame)
+{
+    size_t threads = threads_for(engine, 30.0 * runs.lanes * ((double)runs.bins + frame.end - frame.begin));
+    gathering g = {runs, frame, 0};
+    g.bytes = gk_cut_tiles(&g.runs, &g.frame, TILE_BYTES, threads);
+    gk_parallel_for(engine->task, threads, g.frame.units, gather_unit, &g);
+}
+
 static size_t sift(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, double *records)
 {
     (void)engine;
@@ -142,8 +165,9 @@ static size_t sift(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, dou
 
 void gk_open_cpu(gk_engine *engine)
 {
-    engine->call = (gk_engine_calls){alloc,  nothing, copy, fill,    share,  prepare,
-                                     launch, sweep,   sift, nothing, borrow, copy_rows};
+    engine->call = (gk_engine_calls){alloc, nothing, copy, fill,    share, prepare, launch,
+                                     sweep, gather,  sift, nothing, NULL,  borrow,  copy_rows};
+    engine->on_host = true;
     engine->device =
         gk_format(engine->task, "%zu thread%s", engine->threads, engine->threads == 1 ? "" : "s");
     engine->most_lanes = 1 << 18;

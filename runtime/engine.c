@@ -1,6 +1,8 @@
 /* How every engine cuts its work into units. */
 #include "engine.h"
 
+#include "gather.h"
+
 double gk_crowd(gk_mode mode, size_t threads)
 {
     return mode == GK_CPU ? 4096.0 * (double)threads : 1 << 18;
@@ -29,7 +31,7 @@ gk_strip *gk_cut_strips(gk_task *task, const gk_work *work, size_t first, size_t
 bool gk_has_few_lanes(const gk_work *work)
 {
     enum { FEW_LANES = 32 };
-    return work->lanes < FEW_LANES * work->count;
+    return work->lanes < FEW_LANES * work->count || (work->adjacent && work->adjacent < FEW_LANES);
 }
 
 void gk_use_layout(gk_frame *frame, const gk_frame *layout)
@@ -46,4 +48,15 @@ void gk_cut_chunks(gk_frame *frame, bool parallel, size_t wanted, uint32_t least
     size_t chunk = GK_MIN(((bars + chunks - 1) / chunks + least - 1) / least * least, bars);
     frame->chunk = (int32_t)chunk;
     frame->units = (uint32_t)((bars + chunk - 1) / chunk) * frame->strip_count;
+}
+
+size_t gk_cut_tiles(gk_gathering *gathering, gk_frame *frame, size_t bytes, size_t wanted)
+{
+    size_t room = (bytes - sizeof(gk_bin_tile)) / sizeof(uint32_t);
+    gathering->words = gathering->bins <= room / 4 ? 4 : 1;
+    gathering->width = (uint32_t)GK_MIN(gathering->bins, room / 32 * 32);
+    frame->strip_count = ((gathering->bins - 1) / gathering->width + 1) * gathering->lanes;
+    gk_cut_chunks(frame, true, wanted,
+                  GK_MAX(gathering->width, GK_GATHER_BLOCK)); /* worth the emptying of a tile */
+    return sizeof(gk_bin_tile) + (size_t)gathering->width * gathering->words * sizeof(uint32_t);
 }

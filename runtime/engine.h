@@ -15,10 +15,11 @@ typedef struct {
     const gk_routine *routines;
     const gk_strip *groups;
     size_t count, lanes;
-    bool once;      /* a setup or a finish: not worth compiling */
-    bool parallel;  /* every routine is */
-    bool main;      /* the one whose resources are reported */
-    void *prepared; /* the engine's */
+    bool once;               /* a setup or a finish: not worth compiling */
+    bool parallel;           /* every routine is */
+    bool main;               /* the one whose resources are reported */
+    void *prepared;          /* the engine's */
+    uint32_t adjacent, bars; /* in an array: how many lanes lie side by side in memory, and its length */
 } gk_work;
 
 typedef enum { GK_TO_ENGINE, GK_FROM_ENGINE, GK_WITHIN_ENGINE } gk_direction;
@@ -37,9 +38,14 @@ typedef struct {
     void (*prepare)(gk_engine *engine, gk_work *const *works, size_t count);
     void (*launch)(gk_engine *engine, const gk_work *work, gk_frame frame);
     void (*sweep)(gk_engine *engine, const gk_sweep *sweep, gk_frame frame);
+    /* Fills in the gathering's tiles itself. */
+    void (*gather)(gk_engine *engine, gk_gathering gathering, gk_frame frame);
     /* Writes a record for each lane that passes, in any order: its number, then its cells. Counts them. */
     size_t (*sift)(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, double *records);
     void (*wait)(gk_engine *engine);
+    /* NULL, or calls work(user) while launches run, with copies and waits that do not come after those. Gives
+     * the seconds that the engine took over what was queued since the call before, which had no `work`. */
+    double (*meanwhile)(gk_engine *engine, void (*work)(void *), void *user);
     /* Fails unless the caller's `values` are in the engine's memory, and queues behind the caller's stream.
      */
     void (*borrow)(gk_engine *engine, const char *name, const void *values, void *stream);
@@ -53,6 +59,7 @@ struct gk_engine {
     gk_task *task;
     gk_context *ctx;
     gk_mode mode;
+    bool on_host; /* its memory is the host's, and starts as zeros */
     const char *device;
     size_t threads;
     double *figures;
@@ -81,11 +88,16 @@ const void *gk_upload(gk_engine *engine, const void *items, size_t count, size_t
 gk_strip *gk_cut_strips(gk_task *task, const gk_work *work, size_t first, size_t last, uint32_t width,
                         uint32_t *count);
 
-/* Whether a work has so few lanes for each routine that vectors or warps are better filled with bars. */
+/* Whether a work has so few lanes for each routine, or side by side, that vectors or warps are better filled
+ * with bars. */
 bool gk_has_few_lanes(const gk_work *work);
 
 /* Gives a frame the strips of `layout`, and its way of filling threads. */
 void gk_use_layout(gk_frame *frame, const gk_frame *layout);
+
+/* Cuts a gathering into tiles of at most `bytes`, and its frame into about `wanted` units. Gives a tile's
+ * bytes. */
+size_t gk_cut_tiles(gk_gathering *gathering, gk_frame *frame, size_t bytes, size_t wanted);
 
 /* Cuts the frame's bars into chunks, of a multiple of `least` bars, to give about `wanted` units. */
 void gk_cut_chunks(gk_frame *frame, bool parallel, size_t wanted, uint32_t least);

@@ -1,6 +1,7 @@
 /* The engine of both GPU modes: the device, its memory, and the kernels that are built ahead of time. */
 #include "gpu_state.h"
 
+#include "gather.h"
 #include "kernels.h"
 #include "nvrtc_loader.h"
 
@@ -65,6 +66,7 @@ static void start(gk_task *task, void *arg)
     gpu->memory = properties.totalGlobalMem;
     GK_CUDA(task, cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
     GK_CUDA(task, cudaEventCreateWithFlags(&gpu->event, cudaEventDisableTiming));
+    for (int i = 0; i < 2; i++) GK_CUDA(task, cudaEventCreateWithFlags(&gpu->clock[i], cudaEventDefault));
     struct cudaMemPoolProps pool = {.allocType = cudaMemAllocationTypePinned,
                                     .location = {.type = cudaMemLocationTypeDevice, .id = gpu->device}};
     uint64_t kept = gpu->memory / 8; /* between tiles and runs */
@@ -93,9 +95,11 @@ void gk_gpu_close(gk_gpu *gpu)
         gk_gpu_forget(gpu, 0);
         cudaStreamSynchronize(gpu->stream);
         unload_modules(gpu);
-        for (int i = 0; i < GK_SIDE_STREAMS && gpu->side[i]; i++) cudaStreamDestroy(gpu->side[i]);
+        for (int i = 0; i <= GK_SIDE_STREAMS; i++)
+            if (gpu->side[i]) cudaStreamDestroy(gpu->side[i]);
         if (gpu->pool) cudaMemPoolDestroy(gpu->pool);
         if (gpu->event) cudaEventDestroy(gpu->event);
+        for (int i = 0; i < 2 && gpu->clock[i]; i++) cudaEventDestroy(gpu->clock[i]);
         cudaStreamDestroy(gpu->stream);
     }
     free(gpu->nvrtc);
@@ -118,7 +122,9 @@ static void release(gk_engine *engine)
 {
     gk_tile_memory *tile = &engine->ctx->gpu->tile;
     gk_gpu *gpu = engine->ctx->gpu;
-    for (int i = 0; i < GK_SIDE_STREAMS && gpu->side[i]; i++) cudaStreamSynchronize(gpu->side[i]);
+    gpu->copies = gpu->stream;
+    for (int i = 0; i <= GK_SIDE_STREAMS; i++)
+        if (gpu->side[i]) cudaStreamSynchronize(gpu->side[i]);
     cudaStreamSynchronize(gpu->stream);
     for (const gk_allocation *a = tile->allocations; a; a = a->next) cudaFreeAsync(a->memory, gpu->stream);
     *tile = (gk_tile_memory){0};
@@ -130,12 +136,33 @@ static void release(gk_engine *engine)
 
 static void wait_for(gk_engine *engine)
 {
-    GK_CUDA(engine->task, cudaStreamSynchronize(engine->ctx->gpu->stream));
+    GK_CUDA(engine->task, cudaStreamSynchronize(engine->ctx->gpu->copies));
+}
+
+cudaStream_t gk_side_stream(gk_engine *engine, size_t index)
+{
+    cudaStream_t *side = &engine->ctx->gpu->side[index];
+    if (!*side) GK_CUDA(engine->task, cudaStreamCreateWithFlags(side, cudaStreamNonBlocking));
+    return *side;
+}
+
+static double meanwhile(gk_engine *engine, void (*work)(void *), void *user)
+{
+    gk_gpu *gpu = engine->ctx->gpu;
+    float milliseconds;
+    GK_CUDA(engine->task, cudaEventRecord(gpu->clock[work != NULL], gpu->stream));
+    if (!work) return 0;
+    gpu->copies = gk_side_stream(engine, GK_SIDE_STREAMS);
+    work(user);
+    gpu->copies = gpu->stream;
+    wait_for(engine);
+    GK_CUDA(engine->task, cudaEventElapsedTime(&milliseconds, gpu->clock[0], gpu->clock[1]));
+    return milliseconds / 1e3;
 }
 
 static void copy(gk_engine *engine, void *to, const void *from, size_t bytes, gk_direction direction)
 {
-    GK_CUDA(engine->task, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, engine->ctx->gpu->stream));
+    GK_CUDA(engine->task, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, engine->ctx->gpu->copies));
     if (direction == GK_FROM_ENGINE) wait_for(engine);
 }
 
@@ -176,7 +203,7 @@ static void borrow(gk_engine *engine, const char *name, const void *values, void
 static void copy_rows(gk_engine *engine, void *to, size_t to_pitch, const void *from, size_t from_pitch,
                       size_t width, size_t rows)
 {
-    cudaStream_t stream = engine->ctx->gpu->stream;
+    cudaStream_t stream = engine->ctx->gpu->copies;
     GK_CUDA(engine->task,
             cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, rows, cudaMemcpyDefault, stream));
 }
@@ -248,6 +275,17 @@ static void sweep(gk_engine *engine, const gk_sweep *window, gk_frame frame)
               (void *[]){&frame, (void *)window}, 0, gpu->stream);
 }
 
+static void gather(gk_engine *engine, gk_gathering runs, gk_frame frame)
+{
+    gk_gpu *gpu = engine->ctx->gpu;
+    size_t bytes = gk_cut_tiles(&runs, &frame, gpu->card.shared_bytes, 2 * gpu->card.processors);
+    GK_CUDA(engine->task,
+            cudaFuncSetAttribute(gk_gather_kernel(), cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 (int)gpu->card.shared_bytes));
+    gk_launch(engine, gk_gather_kernel(), frame.units, GK_GATHER_BLOCK, (void *[]){&frame, &runs}, bytes,
+              gpu->stream);
+}
+
 static size_t sift(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, double *records)
 {
     gk_tile_memory *tile = &engine->ctx->gpu->tile;
@@ -293,8 +331,9 @@ void gk_open_gpu(gk_engine *engine, int device)
     GK_CUDA(task, cudaMemGetInfo(&available, &total));
     GK_CUDA(task, cudaMemPoolGetAttribute(gpu->pool, cudaMemPoolAttrReservedMemCurrent, &pooled));
     if (engine->mode == GK_JIT && !gpu->nvrtc) gpu->nvrtc = gk_open_nvrtc(task);
-    engine->call = (gk_engine_calls){alloc,  release, copy, fill,     share,  prepare,
-                                     launch, sweep,   sift, wait_for, borrow, copy_rows};
+    engine->call = (gk_engine_calls){alloc, release, copy, fill,     share,     prepare, launch,
+                                     sweep, gather,  sift, wait_for, meanwhile, borrow,  copy_rows};
+    gpu->copies = gpu->stream;
     engine->device = gpu->name;
     engine->most_lanes = 3 << 20;
     engine->most_bytes = fmin((double)(available + pooled) / 3, 8e9);

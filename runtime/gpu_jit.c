@@ -104,8 +104,15 @@ static void lay_out(gk_engine *engine, module *m)
                  : work->lanes < GK_JIT_BLOCK * processors ? GK_WARP
                  : work->count > 1                         ? 2 * GK_WARP
                                                            : GK_JIT_BLOCK;
-    const gk_strip *strips = gk_cut_strips(engine->task, work, m->first, m->last,
-                                           m->layout.across_bars ? 1 : m->threads, &m->layout.strip_count);
+    uint32_t width = m->layout.across_bars ? 1 : m->threads;
+    if (m->layout.across_bars &&
+        work->adjacent) { /* a block reads a piece of the array, as it lies in memory */
+        width = GK_MIN(work->adjacent, GK_WARP);
+        while (2 * width <= GK_WARP && width * work->bars < 4 * GK_WARP) width *= 2;
+        if ((uint64_t)width * work->bars < 16 * GK_JIT_BLOCK) m->threads = 2 * GK_WARP;
+    }
+    const gk_strip *strips =
+        gk_cut_strips(engine->task, work, m->first, m->last, width, &m->layout.strip_count);
     m->layout.strips = gk_upload(engine, strips, m->layout.strip_count, sizeof *strips);
     gk_report_kernel(engine, m->kernel, 0, work->main);
 }
@@ -157,11 +164,7 @@ void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
     gk_gpu *gpu = engine->ctx->gpu;
     const jit_work *jit = work->prepared;
     size_t sides = jit->count > 1 ? GK_MIN(jit->count, GK_SIDE_STREAMS) : 0;
-    for (size_t i = 0; i < sides; i++) {
-        if (!gpu->side[i])
-            GK_CUDA(engine->task, cudaStreamCreateWithFlags(&gpu->side[i], cudaStreamNonBlocking));
-        follow(engine, gpu->side[i], gpu->stream);
-    }
+    for (size_t i = 0; i < sides; i++) follow(engine, gk_side_stream(engine, i), gpu->stream);
     for (size_t i = 0; i < jit->count; i++) {
         const module *m = &jit->modules[i];
         gk_use_layout(&frame, &m->layout);

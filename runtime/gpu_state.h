@@ -43,8 +43,10 @@ struct gk_gpu {
     char name[256];
     gk_card card;
     size_t memory;
-    cudaStream_t stream, side[GK_SIDE_STREAMS]; /* the others overlap the launches of many modules */
-    cudaEvent_t event;
+    cudaStream_t stream,
+        side[GK_SIDE_STREAMS + 1]; /* these overlap the launches of many modules, and the last a download */
+    cudaStream_t copies;           /* `stream`, or a side one while its launches run */
+    cudaEvent_t event, clock[2];
     cudaMemPool_t pool;
     gk_tile_memory tile;
     gk_resident residents[GK_RESIDENT_COLUMNS];
@@ -60,6 +62,8 @@ void gk_cuda(gk_task *task, cudaError_t error, const char *call);
 
 void gk_launch(gk_engine *engine, const void *kernel, uint32_t blocks, uint32_t threads, void **arguments,
                size_t shared, cudaStream_t stream);
+
+cudaStream_t gk_side_stream(gk_engine *engine, size_t index);
 
 /* Has CUDA load a kernel now rather than in its first launch, and reports its resources if it is the main
  * one. */

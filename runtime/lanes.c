@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#define MAX_LANES 1e13
 enum { BATCH = 4096, POLL = 64 /* batches between looks at the progress callback */ };
 
 /* How many points the axes in `set` span. */
@@ -33,13 +32,15 @@ static void lay_out(const gk_lanes *lanes, uint64_t set, uint64_t first, size_t 
     }
 }
 
-static void evaluate(gk_task *task, const gk_routine *routine, double *cells, size_t count, size_t pitch)
+static void evaluate(gk_task *task, const gk_lanes *lanes, const gk_routine *routine, double *cells,
+                     size_t count, size_t pitch)
 {
     for (size_t first = 0; first < count; first += GK_CPU_WIDTH) {
         gk_arena mark = task->arena;
         gk_strip strip = {(uint32_t)first, (uint32_t)GK_MIN(GK_CPU_WIDTH, count - first), 0};
         gk_frame frame = {.strips = &strip, .pitch = (uint32_t)pitch, .strip_count = 1, .end = 1, .chunk = 1};
         frame.cells = cells;
+        frame.wide_entries = lanes->tables.entries;
         gk_cpu_unit(task, routine, &frame, 0);
         gk_arena_rewind(&task->arena, mark);
     }
@@ -61,8 +62,9 @@ static gk_routine compile_roots(gk_task *task, gk_lanes *lanes, bool checks, uin
             listed[(*count)++] = i;
         }
     if (!*count) return (gk_routine){0};
-    gk_graph *graph =
-        gk_bind(task, unit, &(gk_bindings){.optimize = true, .params = lanes->bound, .roots = roots});
+    gk_graph *graph = gk_bind(
+        task, unit,
+        &(gk_bindings){.optimize = true, .params = lanes->bound, .roots = roots, .tables = lanes->tables});
     GK_EACH_NODE (v, graph)
         if (gk_at(graph, v)->op == GK_OP_CELL) *used |= UINT64_C(1) << gk_at(graph, v)->index;
     gk_order order = gk_schedule(graph);
@@ -103,15 +105,18 @@ static void find_axes(gk_task *task, const gk_values *values, gk_lanes *lanes)
 }
 
 void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_values *values, bool in_rows,
-               gk_lanes *lanes)
+               gk_tables tables, gk_lanes *lanes)
 {
-    *lanes = (gk_lanes){.unit = unit, .in_rows = in_rows, .reach = GK_NEW(task, uint32_t, unit->roots.count)};
+    *lanes = (gk_lanes){.unit = unit,
+                        .in_rows = in_rows,
+                        .tables = tables,
+                        .reach = GK_NEW(task, uint32_t, unit->roots.count)};
     find_axes(task, values, lanes);
     double grid = 1;
     for (uint32_t axis = 0; !in_rows && axis < lanes->axes; axis++) grid *= (double)lanes->value_counts[axis];
-    if (grid > MAX_LANES)
+    if (grid > GK_MAX_LANES)
         gk_fail(task, GK_FAULT_INPUT, "%s: error: the parameters make %.3g lanes, and the limit is %.0e",
-                unit->source.name, grid, MAX_LANES);
+                unit->source.name, grid, GK_MAX_LANES);
     uint32_t *listed = GK_NEW(task, uint32_t, unit->roots.count), count;
     uint64_t used = 0, passed = 0;
     lanes->test = compile_roots(task, lanes, false, listed, &lanes->tests, &used);
@@ -125,7 +130,7 @@ void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_val
         size_t batch = GK_MIN(pitch, total - first);
         if (first) gk_report_progress(task, ctx, NAN);
         lay_out(lanes, used, first, batch, cells, pitch);
-        if (count) evaluate(task, &all, cells, batch, pitch);
+        if (count) evaluate(task, lanes, &all, cells, batch, pitch);
         for (size_t lane = 0; lane < batch; lane++) {
             if (!is_wanted(lanes, cells, pitch, lane)) continue;
             passed++;
@@ -168,10 +173,10 @@ static uint64_t shuffled(uint64_t index, uint64_t count, uint64_t key)
 
 /* Replaces the values with the first lanes of a shuffled grid, as rows. The shuffle spans the last axes, as
  * many as 62 bits can number, so no lane repeats. Any before those are drawn one by one. */
-static void draw_sample(gk_task *task, const gk_job *job, gk_values *values)
+static void draw_sample(gk_task *task, const gk_job *job, gk_tables tables, gk_values *values)
 {
     const gk_unit *unit = job->program->unit;
-    gk_lanes grid = {.unit = unit, .in_rows = job->lanes != NULL};
+    gk_lanes grid = {.unit = unit, .tables = tables, .in_rows = job->lanes != NULL};
     find_axes(task, values, &grid);
     uint64_t used = 0, spanned = 0, key = mix((uint64_t)job->seed + 1);
     grid.test =
@@ -192,7 +197,7 @@ static void draw_sample(gk_task *task, const gk_job *job, gk_values *values)
                 if (!(spanned >> axis & 1))
                     lay_out(&grid, UINT64_C(1) << axis, mix(mix(point ^ key) + axis), 1, cells + lane, BATCH);
         }
-        if (grid.tests) evaluate(task, &grid.test, cells, batch, BATCH);
+        if (grid.tests) evaluate(task, &grid, &grid.test, cells, batch, BATCH);
         for (size_t lane = 0; lane < batch && taken < wanted; lane++) {
             if (!is_wanted(&grid, cells, BATCH, lane)) continue;
             for (size_t axis = 0; axis < grid.axes; axis++)
@@ -212,11 +217,11 @@ void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *lanes)
     if (job->lanes) gk_read_lane_table(task, job, values);
     if (job->sample && job->program->lines.count)
         gk_fail(task, GK_FAULT_USAGE, "a population has no grid, so it takes no --sample");
-    if (job->sample) draw_sample(task, job, values);
-    if (job->program->lines.count)
-        *lanes = (gk_lanes){.count = job->program->lines.count};
-    else
-        gk_survey(task, job->program->ctx, job->program->unit, values, job->lanes || job->sample, lanes);
+    *lanes = (gk_lanes){.count = job->program->lines.count};
+    if (lanes->count) return;
+    gk_tables tables = gk_collect_tables(task, job);
+    if (job->sample) draw_sample(task, job, tables, values);
+    gk_survey(task, job->program->ctx, job->program->unit, values, job->lanes || job->sample, tables, lanes);
 }
 
 void gk_take_lanes(gk_task *task, gk_context *ctx, gk_lanes *lanes, size_t count, double *params)
@@ -234,7 +239,7 @@ void gk_take_lanes(gk_task *task, gk_context *ctx, gk_lanes *lanes, size_t count
         size_t batch = GK_MIN(pitch, total - lanes->cursor), tried = 0;
         if (round % POLL == 0) gk_report_progress(task, ctx, NAN);
         lay_out(lanes, UINT64_MAX, lanes->cursor, batch, cells, pitch);
-        evaluate(task, &lanes->test, cells, batch, pitch);
+        evaluate(task, lanes, &lanes->test, cells, batch, pitch);
         for (; tried < batch && taken < count; tried++) {
             if (!is_wanted(lanes, cells, pitch, tried)) continue;
             for (uint32_t axis = 0; params && axis < lanes->axes; axis++)

@@ -5,6 +5,8 @@
 
 #include "program.h"
 
+#define GK_MAX_LANES 1e13
+
 /* The parameters that vary are the axes, and axis i is CELL i. The others are constants. */
 typedef struct {
     const gk_unit *unit;
@@ -16,6 +18,8 @@ typedef struct {
     gk_node *bound;  /* what each parameter becomes */
     uint64_t count;  /* of lanes */
     uint32_t *reach; /* see passes.h */
+    gk_tables tables;
+    uint64_t places; /* of an array, each of which multiplies the lanes; else 0 */
     gk_routine test; /* saves each requirement in a cell after the axes */
     uint32_t tests;
     uint64_t cursor; /* the next point of the grid to try */
@@ -23,10 +27,13 @@ typedef struct {
 
 /* `values` has an entry for each parameter. Counts the lanes, and makes the unit's checks in every one. */
 void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_values *values, bool in_rows,
-               gk_lanes *out);
+               gk_tables tables, gk_lanes *out);
 
 /* The same for the job's own values, or its table of lanes, or a sample of either. */
 void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *out);
+
+/* The program's tables, with the job's values where it has them. */
+gk_tables gk_collect_tables(gk_task *task, const gk_job *job);
 
 /* Replaces the values of each parameter that the job's table of lanes has a column for. */
 void gk_read_lane_table(gk_task *task, const gk_job *job, gk_values *values);

@@ -49,7 +49,10 @@ gk_outputs gk_choose_outputs(gk_task *task, const gk_job *job, int *ranked, doub
     *ranked = by ? gk_name_index(&outputs.results, by) : job->top ? 0 : -1;
     gk_add_segment_results(task, job, &outputs);
 
-    bool series = job->series < 0 ? !outputs.results.count : job->series;
+    size_t bins = program->lines.count ? 0 : program->unit->bins.count;
+    if (job->bins > 0 && !bins) gk_fail(task, GK_FAULT_USAGE, "--bins: the program has no 'bins'");
+    if (job->bins < 0 ? !outputs.results.count && !outs->count : job->bins) outputs.bins = bins;
+    bool series = job->series < 0 ? !outputs.results.count && (outs->count || !bins) : job->series;
     if (series && !outs->count && !strategy)
         gk_fail(task, GK_FAULT_USAGE, "--series: the program has no 'out'");
     if ((job->trades || job->equity) && !strategy)
@@ -79,7 +82,7 @@ gk_node *gk_route_outputs(gk_task *task, const gk_outputs *outputs, const gk_uni
 {
     const gk_names *results = &outputs->results, *outs = &outputs->outs;
     gk_node *routes = GK_NEW(task, gk_node, unit->roots.count);
-    size_t hint = 0, trades = 0, routed = 0, own_outs = outs->count - outputs->equity;
+    size_t hint = 0, trades = 0, bins = 0, routed = 0, own_outs = outs->count - outputs->equity;
     for (size_t i = 0; i < unit->roots.count; i++) {
         const gk_root *root = &unit->roots.at[i];
         int cell = -1, series = -1;
@@ -95,10 +98,13 @@ gk_node *gk_route_outputs(gk_task *task, const gk_outputs *outputs, const gk_uni
         case GK_ROOT_OUT: series = place_among(outs, 0, own_outs, root->name, &hint); break;
         case GK_ROOT_EQUITY: series = outputs->equity ? (int)own_outs : -1; break;
         case GK_ROOT_TRADE: series = outputs->trades ? (int)(outs->count + trades++) : -1; break;
+        case GK_ROOT_BINS: cell = outputs->bins ? (int)(results->count + outputs->tally + bins++) : -1; break;
+        case GK_ROOT_FAULT:
         case GK_ROOT_REQUIRE:
         case GK_ROOT_CHECK: break;
         }
-        if (root->kind == GK_ROOT_RESULT && cell < 0 && (results->count || !(outs->count + outputs->trades)))
+        if (root->kind == GK_ROOT_RESULT && cell < 0 &&
+            (results->count || !(outs->count + outputs->bins + outputs->trades)))
             gk_fail_at(task, &unit->source, root->span, "the population's first program has no result '%s'",
                        root->name);
         routes[i].op = cell >= 0 ? GK_OP_SAVE : series >= 0 ? GK_OP_STORE : GK_OP_END;
@@ -106,7 +112,7 @@ gk_node *gk_route_outputs(gk_task *task, const gk_outputs *outputs, const gk_uni
         routed += routes[i].op != GK_OP_END;
     }
     size_t totals = outputs->segments ? (results->count - outputs->named) / outputs->segments : 0;
-    if (routed != outputs->named + totals + outputs->tally + outs->count + outputs->trades)
+    if (routed != outputs->named + totals + outputs->tally + bins + outs->count + outputs->trades)
         gk_fail_at(task, &unit->source, (gk_span){0},
                    "this program lacks an output of the population's first%s",
                    gk_name_hint(task, results->count ? results : outs, ""));

@@ -3,13 +3,19 @@
 
 #include <string.h>
 
-enum { MIN_GROUP = 16 /* lanes that repay a variant of their own */, MAX_GROUPS = 1 << 16 };
+enum {
+    MIN_GROUP = 16, /* lanes that repay a variant of their own */
+    MAX_GROUPS = 1 << 16,
+    UNROLLED = 128,      /* the cost that loops may come to when written out */
+    UNROLLED_ONCE = 4096 /* in generated code without variants, where a constant needs no slot */
+};
 
 static gk_routine compile_part(const gk_batch *batch, const gk_plan *plan, const gk_graph *graph,
                                bool is_step)
 {
     gk_order order = gk_schedule(graph);
     gk_routine routine = gk_encode(&order, plan->reach);
+    routine.narrow &= !batch->lanes->places; /* an offset in an array may not be exact in f32 */
     if (is_step && batch->mode == GK_JIT) routine.cuda = gk_print_cuda(plan, &order, &routine);
     return routine;
 }
@@ -50,8 +56,26 @@ static gk_graph *bind(gk_task *task, const gk_batch *batch, const gk_lanes *lane
                             lanes->bound,
                             gk_route_inputs(task, batch->table, unit),
                             gk_route_outputs(task, batch->outputs, unit, &batch->plan),
-                            batch->plan.setting_cells};
+                            batch->plan.setting_cells,
+                            lanes->reach,
+                            lanes->tables,
+                            batch->first_bin,
+                            lanes->places ? (uint32_t)batch->table->width : 0,
+                            lanes->axes,
+                            batch->mode == GK_JIT && batch->lanes->unit && !unit->index_params ? UNROLLED_ONCE
+                                                                                               : UNROLLED};
     return gk_bind(task, unit, &bindings);
+}
+
+static void lay_out_bins(gk_batch *batch)
+{
+    const gk_unit *unit = batch->lanes->unit;
+    uint32_t *first = batch->first_bin = GK_NEW(batch->run->task, uint32_t, unit->bins.count + 1);
+    for (size_t i = 0; i < unit->bins.count; i++)
+        if ((first[i + 1] = first[i] + batch->lanes->reach[unit->bins.at[i].size]) > GK_MAX_BINS)
+            gk_fail_at(batch->run->task, &unit->source, unit->bins.at[i].span,
+                       "with these, a lane would have %u bins, and the limit is %d", first[i + 1],
+                       GK_MAX_BINS);
 }
 
 static void start_plan(gk_batch *batch)
@@ -61,23 +85,51 @@ static void start_plan(gk_batch *batch)
     const gk_lanes *lanes = batch->lanes;
     const gk_outputs *outputs = batch->outputs;
     gk_plan *plan = &batch->plan;
-    *plan = (gk_plan){.params = lanes->axes,
-                      .results = (uint32_t)outputs->results.count + outputs->tally,
+    *plan = (gk_plan){.params = lanes->axes + (lanes->places != 0),
+                      .results = (uint32_t)(outputs->results.count + outputs->tally + 2 * outputs->bins),
+                      .bars = batch->bars,
                       .value_counts = lanes->value_counts,
                       .lanes = (double)batch->count,
                       .crowd = gk_crowd(batch->mode, batch->run->threads),
                       .reach = lanes->reach};
+    if (lanes->places && outputs->outs.count && (size_t)(batch->bars - batch->first_bar) != table->rows)
+        gk_fail(task, GK_FAULT_USAGE,
+                "%s is an array, which cannot be run with --from or --to, unless only results are kept",
+                table->name);
+    if (lanes->places) plan->out_cell = plan->params + plan->results++;
+    if (outputs->bins) lay_out_bins(batch);
+    uint32_t pitch = lanes->places ? (uint32_t)gk_table_pitch(table) : 0;
     plan->columns =
         (uint32_t)(table ? table->width + GK_CALENDAR_FIELDS : batch->run->job->program->unit->inputs.count);
     for (size_t i = 0; i < plan->columns; i++) {
         bool narrow = table && (i >= table->width || table->columns[i].dtype == GK_F32);
-        GK_PUSH(task, plan->series) = (gk_shape){narrow ? GK_NARROW : GK_WIDE, GK_ONE_SETTING, 0, 1};
+        GK_PUSH(task, plan->series) = (gk_shape){narrow ? GK_NARROW : GK_WIDE, GK_ONE_SETTING, 0, 1,
+                                                 table && i < table->width ? pitch : 0};
     }
     for (size_t i = 0; i < outputs->outs.count + outputs->trades; i++)
-        GK_PUSH(task, plan->series) = (gk_shape){GK_WIDE, GK_EVERY_LANE, 0, 1};
+        GK_PUSH(task, plan->series) =
+            (gk_shape){GK_WIDE, GK_EVERY_LANE, 0, 1, i < outputs->outs.count ? pitch : 0};
     /* The lanes of a population differ though no parameter does. */
-    GK_PUSH(task, plan->spaces) = !lanes->unit ? 1 : lanes->axes ? UINT64_MAX >> (64 - lanes->axes) : 0;
+    GK_PUSH(task, plan->spaces) = !lanes->unit ? 1 : plan->params ? UINT64_MAX >> (64 - plan->params) : 0;
     GK_PUSH(task, plan->spaces) = 0;
+}
+
+/* The check of a center that is above 0 in some lane, or NULL. */
+static const gk_root *find_look_ahead(const gk_lanes *lanes)
+{
+    const gk_root *roots = lanes->unit->roots.at;
+    for (size_t i = 0; i < lanes->unit->roots.count; i++)
+        if (roots[i].least == -GK_MOST_AHEAD && lanes->reach[roots[i].ahead]) return &roots[roots[i].ahead];
+    return NULL;
+}
+
+static void share(gk_batch *batch, gk_graph *graph)
+{
+    const gk_unit *unit = batch->lanes->unit;
+    int64_t site = gk_share(&batch->plan, graph);
+    if (site >= 0)
+        gk_fail_at(batch->run->task, &unit->source, unit->roots.at[site].span,
+                   "a center above 0 reads later bars, so all that feeds it must be assigned before it");
 }
 
 void gk_plan_batch(gk_batch *batch)
@@ -95,8 +147,9 @@ void gk_plan_batch(gk_batch *batch)
     GK_EACH_NODE (v, graph)
         if (gk_at(graph, v)->op == GK_OP_STORE)
             plan->series.at[gk_at(graph, v)->index].type = gk_at(graph, v)->type;
-    if (batch->run->job->optimize)
-        gk_share(plan, graph);
+    if (batch->run->job->optimize && batch->outputs->bins) graph = gk_gather(plan, graph);
+    if (batch->run->job->optimize || find_look_ahead(lanes))
+        share(batch, graph);
     else
         GK_PUSH(task, plan->stages) = (gk_stage){.graph = graph};
     batch->stages = GK_NEW(task, gk_variant, plan->stages.count);
@@ -117,6 +170,11 @@ gk_variant gk_plan_stream(gk_batch *batch, gk_traces *traces)
     gk_task *task = batch->run->task;
     const gk_unit *unit = batch->lanes->unit;
     gk_plan *plan = &batch->plan;
+    const gk_root *ahead = find_look_ahead(batch->lanes);
+    if (ahead)
+        gk_fail_at(task, &unit->source, ahead->span,
+                   "a center above 0 reads later bars, which a stream does not have yet");
+    if (unit->bins.count) gk_fail_at(task, &unit->source, unit->bins.at->span, "a stream cannot have bins");
     start_plan(batch);
     plan->streamed = true;
     plan->results++; /* so that no setting is in cell 0 */
@@ -148,6 +206,19 @@ typedef struct {
     gk_variant variant;
 } line_job;
 
+/* The lines share one frame, and none may stop the others. */
+static void need_plain_line(gk_task *task, const gk_unit *unit)
+{
+    const gk_span *span = unit->tables.count ? &unit->tables.at->span
+                          : unit->bins.count ? &unit->bins.at->span
+                                             : NULL;
+    for (size_t i = 0; !span && i < unit->roots.count; i++)
+        if (unit->roots.at[i].kind == GK_ROOT_FAULT) span = &unit->roots.at[i].span;
+    if (span)
+        gk_fail_at(task, &unit->source, *span,
+                   "a line of a population cannot have a table, bins, or a loop with bounds from the data");
+}
+
 static void compile_line(gk_task *task, void *arg)
 {
     line_job *job = arg;
@@ -159,7 +230,8 @@ static void compile_line(gk_task *task, void *arg)
                        "a line of a population is one lane, so '%s' can have only one value",
                        unit->params.at[i].name);
     gk_lanes lanes;
-    gk_survey(task, NULL, unit, values, false, &lanes);
+    need_plain_line(task, unit);
+    gk_survey(task, NULL, unit, values, false, (gk_tables){0}, &lanes);
     gk_plan plan = job->batch->plan;
     plan.reach = lanes.reach;
     gk_graph *graph = bind(task, job->batch, &lanes);

@@ -22,7 +22,7 @@ void *gk_result_alloc(gk_runner *run, double count, size_t size, const char *wha
     return gk_alloc_in(run->task, &run->result->lanes->arena, (size_t)count, size);
 }
 
-void gk_start_result(gk_runner *run, const gk_outputs *outputs, uint64_t lanes)
+void gk_start_result(gk_runner *run, const gk_outputs *outputs, const gk_lanes *grid, uint64_t lanes)
 {
     gk_result *r = run->result;
     const gk_job *job = run->job;
@@ -30,6 +30,8 @@ void gk_start_result(gk_runner *run, const gk_outputs *outputs, uint64_t lanes)
     r->params = job->program->names[GK_PARAMS].count;
     r->results = outputs->results.count;
     r->outs = outputs->outs.count;
+    r->bins = outputs->bins;
+    r->places = grid->places;
     gk_table_start(run->task, run->ctx, "results", r->room, &r->lanes);
     double rows = (double)r->room;
     need_memory(run, rows * (double)(r->params + r->results + 1) * sizeof(double), "the results");
@@ -39,9 +41,10 @@ void gk_start_result(gk_runner *run, const gk_outputs *outputs, uint64_t lanes)
     r->wide = gk_result_alloc(run, (double)r->results, sizeof(bool), NULL);
     if (run->symbols > 1) r->symbol = gk_result_alloc(run, rows, sizeof(int64_t), NULL);
     if (job->program->lines.count) r->line = gk_result_alloc(run, rows, sizeof(int64_t), NULL);
+    if (r->places) r->place = gk_result_alloc(run, rows, sizeof(int64_t), NULL);
     if (r->ranked >= 0) r->number = GK_NEW(run->task, int64_t, r->room);
     if (r->ranked >= 0) r->heap = GK_NEW(run->task, size_t, r->room);
-    r->segments = gk_result_alloc(run, r->ranked >= 0 && r->outs ? rows : (double)run->symbols,
+    r->segments = gk_result_alloc(run, r->ranked >= 0 && r->outs + r->bins ? rows : (double)run->symbols,
                                   sizeof *r->segments, NULL);
 }
 
@@ -60,6 +63,8 @@ static void label(const gk_tile *tile, size_t row, uint32_t lane, uint32_t count
     for (uint32_t i = 0; r->symbol && i < count; i++) r->symbol[row + i] = (int64_t)batch->symbol;
     for (uint32_t i = 0; r->line && i < count; i++)
         r->line[row + i] = (int64_t)(batch->first_lane + tile->first + lane + i);
+    for (uint32_t i = 0; r->place && i < count; i++)
+        r->place[row + i] = (int64_t)((batch->first_lane + tile->first + lane + i) % r->places);
 }
 
 static bool ranks_before(double a, int64_t a_number, double b, int64_t b_number)
@@ -127,10 +132,10 @@ static void keep_best(const gk_tile *tile, gk_frame frame)
     }
 }
 
-static void fetch_cell(const gk_tile *tile, gk_frame frame, size_t result, double *to)
+void gk_fetch_cell(const gk_tile *tile, gk_frame frame, size_t index, double *to)
 {
     gk_engine *engine = &tile->batch->run->engine;
-    const double *row = frame.cells + (tile->batch->plan.params + result) * frame.pitch;
+    const double *row = frame.cells + (tile->batch->plan.params + index) * frame.pitch;
     engine->call.copy(engine, to, row, tile->count * sizeof *to, GK_FROM_ENGINE);
 }
 
@@ -155,7 +160,7 @@ void gk_keep_results(const gk_tile *tile, gk_frame frame)
     const uint32_t *order = tile->spaces[GK_EVERY_LANE].lane;
     double *fetched = GK_NEW(run->task, double, tile->count);
     note_types(tile);
-    if (batch->outputs->tally) fetch_cell(tile, frame, r->results, fetched);
+    if (batch->outputs->tally) gk_fetch_cell(tile, frame, r->results, fetched);
     for (uint32_t lane = 0; batch->outputs->tally && lane < tile->count; lane++)
         run->unplaced += fmax(fetched[lane], 0);
     if (r->ranked >= 0) {
@@ -165,7 +170,7 @@ void gk_keep_results(const gk_tile *tile, gk_frame frame)
     label(tile, r->rows, 0, tile->count);
     for (size_t i = 0; i < r->results; i++) {
         double *column = r->columns[r->params + i] + r->rows;
-        fetch_cell(tile, frame, i, order ? fetched : column);
+        gk_fetch_cell(tile, frame, i, order ? fetched : column);
         for (uint32_t lane = 0; order && lane < tile->count; lane++) column[order[lane]] = fetched[lane];
     }
     r->rows += tile->count;
@@ -191,6 +196,7 @@ void gk_sort_rows(gk_runner *run)
     uint64_t *spare = GK_NEW(run->task, uint64_t, r->rows);
     permute(r, r->symbol, spare);
     permute(r, r->line, spare);
+    permute(r, r->place, spare);
     for (size_t i = 0; i < r->params + r->results; i++) permute(r, r->columns[i], spare);
 }
 
@@ -204,6 +210,7 @@ void gk_finish_result(gk_runner *run, const gk_outputs *outputs)
     if (r->line) gk_table_append(run->task, r->lanes, "program", GK_I64, r->line);
     for (size_t i = 0; i < r->params; i++)
         gk_table_append(run->task, r->lanes, program->names[GK_PARAMS].at[i], GK_F64, r->columns[i]);
+    if (r->place) gk_table_append(run->task, r->lanes, "place", GK_I64, r->place);
     r->keys = r->lanes->width;
     for (size_t i = 0; i < r->results; i++) {
         double *values = r->columns[r->params + i];

@@ -38,13 +38,12 @@ static void run_tiles(gk_batch *batch)
     gk_runner *run = batch->run;
     gk_task *task = run->task;
     size_t most = run->engine.task ? gk_tile_lanes(batch) : 1 << 16;
-    gk_seek_lane(task, run->ctx, batch->lanes, batch->first_lane);
     for (uint64_t first = 0; first < batch->count;) {
         gk_arena mark = task->arena;
         gk_tile tile = {
             .batch = batch, .first = first, .count = (uint32_t)GK_MIN(most, batch->count - first)};
-        double *params = GK_NEW(task, double, (size_t)batch->lanes->axes *tile.count);
-        gk_take_lanes(task, run->ctx, batch->lanes, tile.count, params);
+        double *params = GK_NEW(task, double, (size_t)batch->plan.params *tile.count);
+        gk_take_params(batch, first, tile.count, params);
         tile.params = params;
         gk_arrange(&tile);
         if (!run->engine.task || fits(&tile)) {
@@ -137,7 +136,7 @@ static void rerun_rows(gk_runner *run, gk_outputs outputs, const gk_lanes *all)
             values[p] = (gk_values){.count = all->bound[p].op == GK_OP_CONST ? 1 : last - first,
                                     .list = r->columns[p] + first};
         gk_lanes lanes = {0};
-        if (all->unit) gk_survey(run->task, run->ctx, all->unit, values, true, &lanes);
+        if (all->unit) gk_survey(run->task, run->ctx, all->unit, values, true, all->tables, &lanes);
         gk_batch batch = {.run = run,
                           .outputs = &outputs,
                           .lanes = &lanes,
@@ -159,6 +158,7 @@ static void start(gk_task *task, gk_runner *run, gk_lanes *lanes, gk_outputs *ou
     *outputs = gk_choose_outputs(task, run->job, &r->ranked, &r->sign);
     double since = gk_now();
     gk_survey_job(task, run->job, lanes);
+    gk_find_places(run, outputs, lanes);
     gk_charge(run, GK_SECONDS_COMPILE, &since);
 }
 
@@ -189,11 +189,11 @@ static void run_job(gk_task *task, void *arg)
     check_symbols(run, &lanes, true);
     gk_result *r = run->result;
     gk_outputs outputs = all;
-    if (r->ranked >= 0) outputs.outs.count = outputs.trades = outputs.equity = 0;
+    if (r->ranked >= 0) outputs.outs.count = outputs.bins = outputs.trades = outputs.equity = 0;
     uint64_t total = lanes.count * run->symbols;
     uint64_t first = shard_start(total, (uint64_t)job->shard, (uint64_t)job->shards);
     uint64_t last = shard_start(total, (uint64_t)job->shard + 1, (uint64_t)job->shards);
-    gk_start_result(run, &all, last - first);
+    gk_start_result(run, &all, &lanes, last - first);
     for (uint64_t lane = first; lane < last;) {
         gk_batch batch = {.run = run,
                           .outputs = &outputs,
@@ -214,7 +214,7 @@ static void run_job(gk_task *task, void *arg)
                   "or a size past --max-leverage",
                   job->program->unit->source.name, run->unplaced, run->unplaced == 1 ? " was" : "s were");
     if (r->ranked >= 0) gk_sort_rows(run);
-    if (r->ranked >= 0 && all.outs.count + all.trades) rerun_rows(run, all, &lanes);
+    if (r->ranked >= 0 && all.outs.count + all.bins + all.trades) rerun_rows(run, all, &lanes);
     if (all.trades) gk_finish_trades(run);
     if (all.segments) gk_finish_segments(run, &all);
     gk_finish_result(run, &all);

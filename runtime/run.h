@@ -3,12 +3,14 @@
  *   run.c      takes the symbols in turn, and cuts their lanes into tiles
  *   inputs.c   matches the program's columns and the account's settings to one symbol's data
  *   outputs.c  decides which results and series are computed
+ *   places.c   gives each place of an array its lanes
  *   plan.c     compiles the program's stages for that
  *   choose.c   picks a mode
  *   size.c     sizes the tiles
  *   arrange.c  orders a tile's lanes, and finds their settings and their variants of the program
  *   tile.c     runs one tile of lanes over the bars
  *   result.c   keeps what the tiles give
+ *   series.c   keeps their series and trades, and bins.c their bins
  *   segments.c gives the returns of consecutive parts of the bars */
 #ifndef GK_RUN_H
 #define GK_RUN_H
@@ -24,6 +26,7 @@ typedef struct {
     size_t metrics;
     size_t named, segments; /* the results after the first `named` are those of the segments */
     bool tally;             /* one more cell */
+    size_t bins;            /* two more for each: how many they are, and their start */
     gk_names outs;
     bool equity;   /* the last of the outs is the account's */
     size_t trades; /* this many more series */
@@ -63,6 +66,7 @@ typedef struct {
     const gk_table *table;   /* NULL when there is no data */
     int32_t first_bar, bars; /* bars before the first only warm up */
     double settings[GK_SETTING_COUNT];
+    uint32_t *first_bin; /* of each of the bins among a lane's, and then their end */
     gk_graph *graph;
     gk_plan plan;
     gk_variant *stages;
@@ -111,6 +115,18 @@ double gk_bars_per_year(int64_t steps, int64_t first_time, int64_t last_time);
 uint32_t *gk_route_inputs(gk_task *task, const gk_table *table, const gk_unit *unit);
 gk_series gk_input_series(gk_batch *batch, uint32_t column);
 
+/* ---- places.c ---- */
+
+/* If the data is an array, multiplies the lanes by its places. */
+void gk_find_places(const gk_runner *run, const gk_outputs *outputs, gk_lanes *lanes);
+
+/* Writes params[cell][count] for the batch's lanes from `first` on. Tiles come in order. */
+void gk_take_params(gk_batch *batch, uint64_t first, size_t count, double *params);
+
+/* Where the batch's lane starts in an out, which has a copy of the array for each setting of the parameters.
+ */
+double gk_out_offset(const gk_batch *batch, uint64_t lane);
+
 /* ---- plan.c ---- */
 
 void gk_plan_batch(gk_batch *batch);
@@ -123,6 +139,14 @@ gk_variant gk_compile_line(gk_task *task, gk_arena *keep, const gk_batch *batch,
 void gk_arrange(gk_tile *tile);
 void gk_run_tile(gk_tile *tile);
 const char *gk_print_stage(const gk_batch *batch, const char *stage);
+
+/* ---- tables.c ---- */
+
+/* Gives a frame the unit's tables, and a report if its lanes can fail. */
+void gk_furnish_frame(gk_engine *engine, const gk_lanes *lanes, gk_frame *frame);
+
+/* Fails if a loop has, and else gives the frame's report. */
+gk_report gk_read_report(gk_engine *engine, const gk_unit *unit, const gk_frame *frame);
 
 /* ---- segments.c ---- */
 

@@ -7,12 +7,17 @@
 
 enum { CLOSED, SIDE, UNITS, ENTRY_BAR, ENTRY_PRICE, EXIT_PRICE, FEES, PROFIT, REASON }; /* a trade's fields */
 
+static size_t size_of(gk_dtype dtype)
+{
+    return gk_type_size(dtype == GK_F32 ? GK_NARROW : GK_WIDE);
+}
+
 static void *memory_for(gk_runner *run, const gk_series_block *segment, const char *name, gk_dtype dtype)
 {
     const gk_job *job = run->job;
     if (!job->on_series)
-        return gk_result_alloc(run, (double)segment->rows * (double)segment->bars,
-                               dtype == GK_F32 ? sizeof(float) : sizeof(double), "the series");
+        return gk_result_alloc(run, (double)segment->rows * (double)segment->bars, size_of(dtype),
+                               "the series");
     run->result->callers_series = true;
     void *values =
         job->on_series(job->series_user, name, dtype, segment->bars, segment->first_row, segment->rows);
@@ -26,17 +31,41 @@ void gk_start_series(gk_batch *batch)
     gk_runner *run = batch->run;
     gk_result *r = run->result;
     const gk_names *names = &batch->outputs->outs;
-    if (!names->count) return;
+    if (!names->count && !batch->outputs->bins) return;
     gk_series_block *segment = &r->segments[r->segment_count++];
-    *segment = (gk_series_block){batch->first_row, batch->count, (size_t)batch->first_bar,
-                                 (size_t)(batch->bars - batch->first_bar),
-                                 gk_result_alloc(run, (double)names->count, sizeof(gk_column), NULL)};
+    *segment = (gk_series_block){.first_row = batch->first_row,
+                                 .rows = batch->count,
+                                 .first_bar = (size_t)batch->first_bar,
+                                 .bars = (size_t)(batch->bars - batch->first_bar),
+                                 .outs = gk_result_alloc(run, (double)names->count, sizeof(gk_column), NULL)};
+    if (batch->outputs->bins) gk_start_bins(batch, segment);
     for (size_t i = 0; i < names->count; i++) {
         gk_dtype dtype = batch->plan.series.at[batch->plan.columns + i].type == GK_NARROW ? GK_F32 : GK_F64;
         segment->outs[i] =
             (gk_column){gk_copy_in(run->task, &r->lanes->arena, names->at[i], strlen(names->at[i]) + 1, 1),
                         dtype, memory_for(run, segment, names->at[i], dtype)};
     }
+}
+
+static bool overlaps_data(const gk_table *table, const char *first, const char *last)
+{
+    for (const gk_column *column = table->columns; column < table->columns + table->width; column++) {
+        uintptr_t start = (uintptr_t)column->values,
+                  bytes = table->rows * gk_table_places(table) * size_of(column->dtype);
+        if (start < (uintptr_t)last && (uintptr_t)first < start + bytes) return true;
+    }
+    return false;
+}
+
+void *gk_out_in_place(const gk_batch *batch, size_t index)
+{
+    const gk_runner *run = batch->run;
+    const gk_series_block *segment = &run->result->segments[run->result->segment_count - 1];
+    char *values = (char *)segment->outs[index].values;
+    bool alike = !batch->first_bar && (batch->count == 1 || batch->lanes->places);
+    bool reached = run->engine.on_host || run->job->series_on_device;
+    size_t bytes = segment->rows * segment->bars * size_of(segment->outs[index].dtype);
+    return alike && reached && !overlaps_data(batch->table, values, values + bytes) ? values : NULL;
 }
 
 /* Rows begin..end-1 of a series, on the host: in `to`, or in new memory if that is NULL. */
@@ -91,6 +120,17 @@ static void hand_over_out(const gk_tile *tile, const gk_series_block *segment, s
     engine->call.wait(engine);
 }
 
+/* The engine has all of it, which is complete after the last bar. */
+static void keep_array(const gk_tile *tile, const gk_series_block *segment, size_t out, gk_series series,
+                       int32_t begin, int32_t end)
+{
+    (void)begin;
+    gk_engine *engine = &tile->batch->run->engine;
+    if (end == tile->batch->bars)
+        engine->call.copy(engine, (void *)segment->outs[out].values, series.values,
+                          segment->rows * segment->bars * gk_type_size(series.type), GK_FROM_ENGINE);
+}
+
 static gk_trade *new_trade(gk_runner *run)
 {
     gk_result *r = run->result;
@@ -134,11 +174,13 @@ void gk_keep_series(const gk_tile *tile, const gk_series *series, int32_t begin,
     series += batch->plan.columns;
     for (size_t i = 0; begin < end && i < outs + batch->outputs->trades;
          i += i < outs ? 1 : GK_TRADE_FIELDS) {
-        if (i < outs)
-            (r->callers_series ? hand_over_out : keep_out)(tile, &r->segments[r->segment_count - 1], i,
-                                                           series[i], begin, end);
-        else
+        const gk_series_block *segment = i < outs ? &r->segments[r->segment_count - 1] : NULL;
+        if (!segment)
             keep_trades(tile, series + i, begin, end);
+        else if (series[i].values != segment->outs[i].values)
+            (r->places           ? keep_array
+             : r->callers_series ? hand_over_out
+                                 : keep_out)(tile, segment, i, series[i], begin, end);
         gk_arena_rewind(arena, mark);
     }
 }
@@ -187,23 +229,28 @@ void gk_finish_trades(gk_runner *run)
     }
 }
 
-gk_column gk_result_series(const gk_result *result, size_t row, size_t index, size_t *first, size_t *bars)
+const gk_series_block *gk_block_of(const gk_result *result, size_t row)
 {
-    *first = *bars = 0;
-    if (row >= result->rows || index >= result->outs) return (gk_column){0};
     size_t low = 0;
     for (size_t high = result->segment_count; high - low > 1;) {
         size_t middle = (low + high) / 2;
         *(result->segments[middle].first_row <= row ? &low : &high) = middle;
     }
-    const gk_series_block *segment = &result->segments[low];
+    return &result->segments[low];
+}
+
+gk_column gk_result_series(const gk_result *result, size_t row, size_t index, size_t *first, size_t *bars)
+{
+    *first = *bars = 0;
+    if (row >= result->rows || index >= result->outs) return (gk_column){0};
+    const gk_series_block *segment = gk_block_of(result, row);
+    if (result->places) row -= row % result->places;
     gk_column column = segment->outs[index];
     *first = segment->first_bar;
     *bars = segment->bars;
     if (result->callers_series) return (gk_column){column.name, column.dtype, NULL};
     column.values =
-        (const char *)column.values + (row - segment->first_row) * segment->bars *
-                                          (column.dtype == GK_F32 ? sizeof(float) : sizeof(double));
+        (const char *)column.values + (row - segment->first_row) * segment->bars * size_of(column.dtype);
     return column;
 }
 

@@ -1,6 +1,8 @@
 /* Sizes tiles: within the engine's memory, and with launches short enough to stop between. */
 #include "run.h"
 
+#include "ops.h"
+
 enum {
     FEWEST_BARS = 256 /* that memory should allow a tile */,
     PATIENCE = 4 /* launches in one, at worst */
@@ -8,7 +10,7 @@ enum {
 
 static uint32_t longest_lead(const gk_plan *plan)
 {
-    uint32_t lead = 0;
+    uint32_t lead = plan->looks_ahead ? (uint32_t)plan->bars : 0;
     for (size_t i = 0; i < plan->series.count; i++) lead = GK_MAX(lead, plan->series.at[i].lead);
     return lead;
 }
@@ -24,10 +26,16 @@ static needs measure(const gk_batch *batch, const double *settings, const gk_var
     needs n = {0};
     for (const gk_shape *shape = plan->series.at + plan->columns;
          shape < plan->series.at + plan->series.count; shape++) {
+        if (shape->pitch) { /* the out of an array is held whole */
+            n.bytes += settings[shape->space] * batch->bars * (double)gk_type_size(shape->type);
+            continue;
+        }
         double row = settings[shape->space] * shape->planes * (double)gk_type_size(shape->type);
         n.bytes += row * fmin(shape->lead, batch->bars);
         n.bytes_per_bar += row;
     }
+    if (batch->outputs->bins)
+        n.bytes += settings[GK_EVERY_LANE] * batch->first_bin[batch->outputs->bins] * sizeof(gk_fixed);
     for (size_t i = 0; i < plan->stages.count; i++) {
         const gk_stage *stage = &plan->stages.at[i];
         const gk_variant *code = i + 1 < plan->stages.count ? &batch->stages[i] : last;
@@ -46,6 +54,7 @@ size_t gk_tile_lanes(const gk_batch *batch)
 {
     const gk_plan *plan = &batch->plan;
     const gk_engine *engine = &batch->run->engine;
+    if (batch->lanes->places && batch->outputs->outs.count) return batch->count; /* its outs are one piece */
     if (batch->run->job->tile_lanes) return (size_t)batch->run->job->tile_lanes;
     double *settings = GK_NEW(engine->task, double, plan->spaces.count);
     double lead = fmin(longest_lead(plan), batch->bars), bars = fmax(lead, fmin(FEWEST_BARS, batch->bars));
@@ -81,6 +90,7 @@ int32_t gk_tile_bars(const gk_tile *tile)
     needs n = measure(batch, settings, &usual);
     double bars =
         fmin(engine->launch_work / n.work_per_bar, fmax(engine->series_bytes / n.bytes_per_bar, FEWEST_BARS));
-    bars = batch->run->job->tile_bars ? (double)batch->run->job->tile_bars : fmax(bars, longest_lead(plan));
+    bars = batch->run->job->tile_bars && !plan->looks_ahead ? (double)batch->run->job->tile_bars
+                                                            : fmax(bars, longest_lead(plan));
     return 4 * (int32_t)ceil(fmin(bars, batch->bars) / 4);
 }

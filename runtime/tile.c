@@ -17,7 +17,12 @@ typedef struct {
     const gk_plan *plan;
     int32_t stretch;
     size_t segment; /* that the next bar is in */
-    gk_series *series, *engine_series;
+    gk_series *series;
+    gk_frame shared; /* what all the stages' frames have */
+    bool *whole;     /* for each series, whether it holds all the bars */
+    gk_series
+        *spare; /* NULL, or second copies of the outs, which go to the host while the next stretch runs */
+    int32_t spare_begin, spare_end;
     int64_t *planes; /* how far apart each series' planes are */
     placed_stage *stages;
     double *row; /* a cell's values on their way to the engine */
@@ -29,36 +34,65 @@ static uint32_t lead_of(const running *r, size_t series)
     return (r->plan->series.at[series].lead + 3) / 4 * 4;
 }
 
+static void *new_rows(const running *r, size_t series)
+{
+    const gk_shape *shape = &r->plan->series.at[series];
+    return r->engine->call.alloc(r->engine,
+                                 (size_t)r->planes[series] * shape->planes * gk_type_size(shape->type));
+}
+
 static void place_series(running *r)
 {
     const gk_plan *plan = r->plan;
+    const gk_batch *batch = r->tile->batch;
+    r->whole = GK_NEW(r->run->task, bool, plan->series.count);
     r->series = GK_NEW(r->run->task, gk_series, plan->series.count);
     r->planes = GK_NEW(r->run->task, int64_t, plan->series.count);
-    r->engine_series = r->engine->call.alloc(r->engine, plan->series.count * sizeof(gk_series));
+    r->shared.series = r->engine->call.alloc(r->engine, plan->series.count * sizeof(gk_series));
     for (size_t i = plan->columns; i < plan->series.count; i++) {
         const gk_shape *shape = &plan->series.at[i];
         uint32_t pitch = r->tile->spaces[shape->space].count;
-        if (pitch % 64 == 0) pitch += 16; /* rows a power of two apart would share a few cache sets */
-        r->planes[i] = GK_MIN((int64_t)lead_of(r, i) + r->stretch, r->tile->batch->bars) * pitch;
-        void *values = r->engine->call.alloc(r->engine, (size_t)r->planes[i] * shape->planes *
-                                                            gk_type_size(shape->type));
-        r->series[i] = (gk_series){values, 0, 0, pitch, shape->type};
+        if (pitch % 64 == 0 && !shape->pitch)
+            pitch += 16; /* rows a power of two apart would share a few cache sets */
+        bool is_out = i - plan->columns < batch->outputs->outs.count;
+        void *values = is_out ? gk_out_in_place(batch, i - plan->columns) : NULL;
+        r->whole[i] = values || shape->pitch;
+        r->planes[i] =
+            GK_MIN((int64_t)lead_of(r, i) + (r->whole[i] ? batch->bars : r->stretch), batch->bars) * pitch;
+        if (!values) values = new_rows(r, i);
+        r->series[i] = (gk_series){values, 0, 0, shape->pitch ? shape->pitch : pitch, shape->type};
     }
 }
 
-/* Gives a stage one of the cells that the host knows: a parameter, or the lanes' settings in a space. */
+/* Where the engine can, the outs of one stretch go to the host while it runs the next. */
+static void place_spares(running *r)
+{
+    const gk_batch *batch = r->tile->batch;
+    size_t first = r->plan->columns, last = first + batch->outputs->outs.count + batch->outputs->trades;
+    if (!r->engine->call.meanwhile || r->stretch >= batch->bars || first == last || r->whole[first]) return;
+    r->spare =
+        gk_copy_in(r->run->task, &r->run->task->arena, r->series, r->plan->series.count, sizeof *r->series);
+    for (size_t i = first; i < last; i++)
+        if (!r->whole[i]) r->spare[i].values = new_rows(r, i);
+}
+
+/* Gives a stage one of the cells that the host knows: a parameter, their offsets in an array, or the lanes'
+ * settings in a space. */
 static void upload_cell(running *r, size_t stage, uint32_t cell)
 {
     const gk_tile *tile = r->tile;
     const gk_plan *plan = r->plan;
     const gk_space *own = &tile->spaces[plan->stages.at[stage].space];
     const bool is_param = cell < plan->params;
-    const gk_space *other = &tile->spaces[is_param ? GK_EVERY_LANE : cell - gk_setting_cell(plan, 0)];
+    const bool is_offset = !is_param && cell < gk_setting_cell(plan, 0);
+    const gk_space *other =
+        &tile->spaces[is_param || is_offset ? GK_EVERY_LANE : cell - gk_setting_cell(plan, 0)];
     const double *values = tile->params + (is_param ? (size_t)cell * tile->count : 0);
     if (!is_param || own->lane) {
         for (uint32_t i = 0; i < own->count; i++) {
             uint32_t lane = gk_grid_lane(own, i);
             r->row[i] = is_param         ? values[lane]
+                        : is_offset      ? gk_out_offset(tile->batch, lane)
                         : other == own   ? i
                         : other->of_lane ? other->of_lane[lane]
                                          : 0;
@@ -102,7 +136,9 @@ static void place_stage(running *r, size_t index, bool *columns)
                           part != GK_STEP,
                           true,
                           last && part == GK_STEP,
-                          NULL};
+                          NULL,
+                          last && r->tile->batch->lanes->places ? plan->series.at->pitch : 0,
+                          (uint32_t)r->tile->batch->bars};
         for (size_t i = 0; i < count; i++) {
             routines[i] = variants[i].part[part];
             note_inputs(plan, &routines[i], wanted, columns);
@@ -117,7 +153,8 @@ static void place_stage(running *r, size_t index, bool *columns)
         if (stage->sweep.input[k] < plan->columns) columns[stage->sweep.input[k]] = true;
     }
     gk_frame *frame = &placed->frame;
-    *frame = (gk_frame){.series = r->engine_series, .pitch = lanes < 32 ? lanes : (lanes + 31) / 32 * 32};
+    *frame = r->shared;
+    frame->pitch = lanes < 32 ? lanes : (lanes + 31) / 32 * 32;
     frame->cells = r->engine->call.alloc(r->engine, cells * frame->pitch * sizeof(double));
     if (rows) frame->memory = r->engine->call.alloc(r->engine, rows * frame->pitch * sizeof(double));
     if (rows)
@@ -134,6 +171,8 @@ static void place(running *r)
     r->stages = GK_NEW(task, placed_stage, r->plan->stages.count);
     r->row = GK_NEW(task, double, r->tile->count);
     place_series(r);
+    place_spares(r);
+    gk_furnish_frame(r->engine, batch->lanes, &r->shared);
     for (size_t i = 0; i < r->plan->stages.count; i++) place_stage(r, i, columns);
     for (uint32_t i = 0; i < r->plan->columns; i++)
         if (columns[i]) r->series[i] = gk_input_series(batch, i);
@@ -169,14 +208,22 @@ static void run_stretch(running *r, int32_t begin, int32_t end)
 {
     const gk_batch *batch = r->tile->batch;
     size_t last = r->plan->stages.count - 1;
+    gk_frame frame = r->stages[last].frame;
+    frame.begin = begin;
+    frame.end = end;
     for (size_t i = 0; i < last; i++) run_stage(r, i, GK_STEP, begin, end);
     while (begin < end) {
         int32_t stop = batch->outputs->segments ? gk_segment_start(batch, r->segment + 1) : batch->bars;
         run_stage(r, last, GK_STEP, begin, GK_MIN(stop, end));
-        if (stop > end) return;
+        if (stop > end) break;
         run_stage(r, last, GK_FINISH, 0, 1);
         if (stop < batch->bars) gk_keep_totals(batch, r->stages[last].frame, r->segment++);
         begin = stop;
+    }
+    for (size_t i = 0; i < r->plan->gatherings.count; i++) {
+        gk_gathering gathering = r->plan->gatherings.at[i];
+        gathering.lanes = r->tile->count;
+        r->engine->call.gather(r->engine, gathering, frame);
     }
 }
 
@@ -185,7 +232,7 @@ static void advance_series(running *r, int32_t begin, int32_t end)
 {
     for (size_t i = r->plan->columns; i < r->plan->series.count; i++) {
         gk_series *series = &r->series[i];
-        int32_t first = GK_MAX(begin - (int32_t)lead_of(r, i), 0);
+        int32_t first = r->whole[i] ? 0 : GK_MAX(begin - (int32_t)lead_of(r, i), 0);
         size_t row = series->pitch * gk_type_size(series->type), gap = (size_t)(first - series->first) * row;
         size_t kept = (size_t)(begin - first) * row;
         char *rows = series->values;
@@ -195,8 +242,42 @@ static void advance_series(running *r, int32_t begin, int32_t end)
         series->first = first;
         series->end = end;
     }
-    r->engine->call.copy(r->engine, r->engine_series, r->series, r->plan->series.count * sizeof(gk_series),
-                         GK_TO_ENGINE);
+    r->engine->call.copy(r->engine, (void *)r->shared.series, r->series,
+                         r->plan->series.count * sizeof(gk_series), GK_TO_ENGINE);
+}
+
+static void keep_spares(void *arg)
+{
+    const running *r = arg;
+    gk_keep_series(r->tile, r->spare, r->spare_begin, r->spare_end);
+}
+
+/* Waits for the stretch, and keeps its series: now, or while the next one runs. Of the time that the two
+ * share, the kernels are charged in full. */
+static void finish_stretch(running *r, int32_t begin, int32_t end)
+{
+    gk_runner *run = r->run;
+    const gk_outputs *outputs = r->tile->batch->outputs;
+    if (r->spare) {
+        double seconds = r->engine->call.meanwhile(r->engine, keep_spares, r);
+        run->result->figures[GK_SECONDS_KERNEL] += seconds;
+        r->since += seconds;
+    } else {
+        r->engine->call.wait(r->engine);
+        gk_charge(run, GK_SECONDS_KERNEL, &r->since);
+    }
+    if (r->shared.report) gk_read_report(r->engine, r->tile->batch->lanes->unit, &r->shared);
+    run->lane_bars_done += (double)r->tile->count * (end - begin);
+    if (!r->spare || end == r->tile->batch->bars) gk_keep_series(r->tile, r->series, begin, end);
+    for (size_t i = 0; r->spare && i < outputs->outs.count + outputs->trades; i++) {
+        gk_series *filled = &r->series[r->plan->columns + i], *spare = &r->spare[r->plan->columns + i];
+        void *free_rows = spare->values;
+        *spare = *filled;
+        filled->values = free_rows;
+    }
+    r->spare_begin = begin;
+    r->spare_end = end;
+    gk_charge(run, GK_SECONDS_DOWNLOAD, &r->since);
 }
 
 void gk_run_tile(gk_tile *tile)
@@ -211,20 +292,20 @@ void gk_run_tile(gk_tile *tile)
                  .stretch = gk_tile_bars(tile),
                  .since = gk_now()};
     place(&r);
+    gk_frame *last = &r.stages[batch->plan.stages.count - 1].frame;
+    if (batch->outputs->bins) gk_place_bins(tile, last);
     for (size_t i = 0; i < batch->plan.stages.count; i++) run_stage(&r, i, GK_SETUP, 0, 1);
     for (int32_t begin = 0, end; begin < batch->bars; begin = end) {
         end = batch->bars - begin < r.stretch ? batch->bars : begin + r.stretch;
+        if (r.spare) engine->call.meanwhile(engine, NULL, NULL);
         advance_series(&r, begin, end);
         run_stretch(&r, begin, end);
-        engine->call.wait(engine);
-        gk_charge(run, GK_SECONDS_KERNEL, &r.since);
-        run->lane_bars_done += (double)tile->count * (end - begin);
-        gk_keep_series(tile, r.series, begin, end);
-        gk_charge(run, GK_SECONDS_DOWNLOAD, &r.since);
+        finish_stretch(&r, begin, end);
         gk_report_progress(run->task, run->ctx, fmin(run->lane_bars_done / run->lane_bars, 1));
         r.since = gk_now();
     }
-    if (!run->quiet) gk_keep_results(tile, r.stages[batch->plan.stages.count - 1].frame);
+    if (!run->quiet) gk_keep_results(tile, *last);
+    if (batch->outputs->bins) gk_keep_bins(tile, *last);
     gk_charge(run, GK_SECONDS_DOWNLOAD, &r.since);
     engine->call.release(engine);
 }

@@ -9,7 +9,8 @@ static const char *const key_names[KEY_COUNT] = {
     [KEY_OFFSETS] = "offsets", [KEY_SYMBOL] = "symbol",       [KEY_OPTION] = "option",
     [KEY_PARAM] = "param",     [KEY_LANES] = "lanes",         [KEY_EXPECT] = "expect",
     [KEY_RESULT] = "result",   [KEY_TOLERANCE] = "tolerance", [KEY_ERROR] = "error",
-    [KEY_WARNING] = "warning",
+    [KEY_WARNING] = "warning", [KEY_TABLE] = "table",         [KEY_SHAPE] = "shape",
+    [KEY_BINS] = "bins",
 };
 
 static void *resize(void *memory, size_t bytes)

@@ -8,13 +8,16 @@
  *     option NAME    as gk_job_set takes it
  *     param NAME     as gk_job_set_param takes it
  *     lanes NAME     a column of the table for gk_job_set_lanes
- *     expect NAME    a series, lane after lane
+ *     table NAME     as gk_job_set_table takes it
+ *     shape          makes the data an array: its sizes, then the axis
+ *     expect NAME    a series, lane after lane; for an array, setting after setting
+ *     bins NAME      those bins, lane after lane
  *     result NAME    a column of the lanes: a result or a parameter
  *     tolerance      the relative error allowed in the expectations after it, which otherwise are exact
  *     error          a line of the error; those after the last one given are not compared
  *     warning        the first line of a warning, or * for any warnings
  *
- * The other lines are the program, which messages call case.gk. Every out, result and warning must be
+ * The other lines are the program, which messages call case.gk. Every out, result, bins and warning must be
  * expected. Numbers are separated by spaces or |, and one that ends in f is rounded to f32. */
 #ifndef GK_CASE_FILE_H
 #define GK_CASE_FILE_H
@@ -31,6 +34,9 @@ typedef enum {
     KEY_OPTION,
     KEY_PARAM,
     KEY_LANES,
+    KEY_TABLE,
+    KEY_SHAPE,
+    KEY_BINS,
     KEY_EXPECT,
     KEY_RESULT,
     KEY_TOLERANCE,

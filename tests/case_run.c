@@ -16,7 +16,7 @@ typedef struct {
     const case_engine *engine;
     const case_variant *variant;
     gk_table *data[MAX_SYMBOLS], *lanes;
-    size_t symbols, warnings;
+    size_t symbols, warnings, places;
     gk_program *program;
     gk_job *job;
     gk_result *result;
@@ -40,7 +40,7 @@ static gk_status add_column(run *r, gk_table **table, const char *symbol, const 
 {
     gk_status status = *table ? GK_OK : gk_table_new(r->ctx, symbol, line->count, table);
     if (status != GK_OK) return status;
-    if (line->count != gk_table_rows(*table)) {
+    if (line->count != gk_table_rows(*table) * r->places) {
         fail(r, "the case's columns differ in length");
         return GK_BAD_USAGE;
     }
@@ -60,11 +60,22 @@ static gk_status add_column(run *r, gk_table **table, const char *symbol, const 
     return gk_table_add(*table, line->name, GK_F32, singles);
 }
 
+static gk_status make_array(run *r, const case_line *line)
+{
+    size_t *shape = line->converted, rank = line->count - 1, axis = (size_t)line->values[rank];
+    for (size_t i = 0; i < rank; i++) {
+        shape[i] = (size_t)line->values[i];
+        if (i != axis) r->places *= shape[i];
+    }
+    gk_status status = gk_table_new(r->ctx, "data", shape[axis], r->data);
+    return status == GK_OK ? gk_table_set_shape(r->data[0], shape, rank, axis) : status;
+}
+
 static gk_status apply_lines(run *r)
 {
     const char *symbol = "data";
     gk_status status = GK_OK;
-    r->symbols = 1;
+    r->symbols = r->places = 1;
     for (const case_line *line = r->c->lines; status == GK_OK && line < r->c->lines + r->c->count; line++) {
         switch (line->key) {
         case KEY_SYMBOL:
@@ -76,6 +87,9 @@ static gk_status apply_lines(run *r)
         case KEY_TIMES:
         case KEY_OFFSETS: status = add_column(r, &r->data[r->symbols - 1], symbol, line); break;
         case KEY_LANES: status = add_column(r, &r->lanes, "lanes", line); break;
+        case KEY_SHAPE: status = make_array(r, line); break;
+        case KEY_TABLE: status = gk_job_set_table(r->job, line->name, line->values, line->count); break;
+        case KEY_BINS: status = gk_job_set(r->job, "bins", "1"); break;
         case KEY_OPTION: status = gk_job_set(r->job, line->name, line->text); break;
         case KEY_PARAM: status = gk_job_set_param(r->job, line->name, line->text); break;
         default: break;
@@ -167,6 +181,7 @@ static vector find_vector(const gk_result *result, const case_line *line, size_t
         vector v = {.count = gk_table_rows(lanes)};
         size_t first_bar;
         if (line->key == KEY_EXPECT) v.column = gk_result_series(result, row, i, &first_bar, &v.count);
+        if (line->key == KEY_BINS) v.column = gk_result_bins(result, row, i, &v.count);
         if (line->key == KEY_RESULT && i < gk_table_width(lanes)) v.column = gk_table_column(lanes, i);
         if (!v.column.name) return (vector){0};
         if (strcmp(v.column.name, line->name) == 0) return v;
@@ -194,9 +209,12 @@ static bool agrees(double got, double want, double tolerance, gk_dtype dtype)
 
 static void check_values(run *r, const case_line *line, double tolerance, const gk_result *first)
 {
-    size_t vectors = line->key == KEY_EXPECT ? gk_table_rows(gk_result_lanes(r->result)) : 1, seen = 0;
-    for (size_t row = 0; row < vectors; row++) {
+    size_t vectors = line->key == KEY_RESULT ? 1 : gk_table_rows(gk_result_lanes(r->result)), seen = 0;
+    size_t together = line->key == KEY_EXPECT ? r->places : 1;
+    for (size_t row = 0; row < vectors; row += together) {
         vector v = find_vector(r->result, line, row), earlier = first ? find_vector(first, line, row) : v;
+        v.count *= together;
+        earlier.count *= together;
         for (size_t i = 0; i < v.count && seen + i < line->count; i++) {
             double got = value_at(v, i), want = line->values[seen + i];
             bool right = agrees(got, want, tolerance, v.column.dtype);
@@ -228,13 +246,14 @@ static void check_result(run *r, const gk_result *first)
     const char *out;
     for (size_t i = 0; (out = gk_program_name(r->program, GK_OUTS, i)); i++)
         check_expected(r, KEY_EXPECT, out);
+    for (size_t i = 0; (out = gk_program_name(r->program, GK_BINS, i)); i++) check_expected(r, KEY_BINS, out);
     const gk_table *lanes = gk_result_lanes(r->result);
     for (size_t i = gk_result_keys(r->result); i < gk_table_width(lanes); i++)
         check_expected(r, KEY_RESULT, gk_table_column(lanes, i).name);
     double tolerance = 0;
     for (const case_line *line = r->c->lines; line < r->c->lines + r->c->count; line++) {
         if (line->key == KEY_TOLERANCE) tolerance = line->count ? line->values[0] : 0;
-        if (line->key == KEY_RESULT || (line->key == KEY_EXPECT && wants_series(r)))
+        if (line->key == KEY_RESULT || line->key == KEY_BINS || (line->key == KEY_EXPECT && wants_series(r)))
             check_values(r, line, tolerance, first);
     }
 }
@@ -244,7 +263,9 @@ static void check_stream(run *r)
     static const char *const refused[] = {"top", "by", "shard", "segments", "to", "trades"};
     for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
         if (case_find(r->c, KEY_OPTION, refused[i])) return;
-    if (r->symbols > 1) return;
+    if (r->symbols > 1 || case_find(r->c, KEY_SHAPE, NULL) || case_find(r->c, KEY_BINS, NULL) ||
+        strstr(r->c->source, "center ="))
+        return;
     const char *difference =
         restored_stream_differs(r->job, r->data[0], gk_table_rows(r->data[0]) / 3 + 1, r->result);
     if (difference) fail(r, "%s", difference);

@@ -1,6 +1,7 @@
 /* Needs the linker to wrap dlopen, by which the runtime finds NVRTC. A "cubin" is its source. */
 #include "mock_cuda.h"
 
+#include "gather.h"
 #include "host_engines.h"
 #include "kernels.h"
 #include "step.h"
@@ -58,6 +59,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) { return make(event); }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) { return maybe(); }
+cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) { return *ms = 0, maybe(); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
 cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const struct cudaMemPoolProps *props) { return make(pool); }
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr name, void *to) { return maybe(); }
@@ -160,11 +162,12 @@ cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t strea
 
 /* ---- Kernels ---- */
 
-static const char interpreter, sweep, sift;
+static const char interpreter, sweep, gather, sift;
 
 // clang-format off
 const void *gk_interpreter_kernel(gk_interpreter kind, bool narrow) { return &interpreter; }
 const void *gk_sweep_kernel(void) { return &sweep; }
+const void *gk_gather_kernel(void) { return &gather; }
 const void *gk_sift_kernel(void) { return &sift; }
 // clang-format on
 
@@ -219,6 +222,8 @@ static void run_thread(const void *kernel, void **arguments, uint32_t block, uin
     } else if (kernel == &sweep) {
         const gk_sweep *window = arguments[1];
         if (index < frame->units) gk_sweep_unit(frame, window, index % window->lanes, index / window->lanes);
+    } else if (kernel == &gather) { /* its threads wait for one another, so here the first does it all */
+        if (!thread) gk_gather_unit(frame, arguments[1], block, 0, 1, (gk_bin_tile *)shared);
     } else if (kernel == &sift) {
         const gk_sieve *sieve = arguments[1];
         uint32_t lane = sieve->first + index, *count = *(uint32_t **)arguments[3];

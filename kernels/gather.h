@@ -1,0 +1,149 @@
+/* Gathers runs into bins, a tile of bins at a time in fast memory. A unit is one lane, one tile and a chunk
+ * of bars; on a GPU a block runs it, and on the CPU one thread. */
+#ifndef GK_GATHER_H
+#define GK_GATHER_H
+
+#include "ops.h"
+
+enum {
+    GK_GATHER_BLOCK = 1024,
+    GK_LONG_RUN = 48,  /* bins in a tile, from which a run is shared among a warp or the block */
+    GK_LONG_RUNS = 256 /* that a tile can put by for that */
+};
+
+/* The bins at, at + step and so on of a tile, up to `end`. */
+typedef struct {
+    uint32_t at, step, end;
+    double weight;
+} gk_tile_run;
+
+/* The counts follow it, as [word][bin]. */
+typedef struct {
+    gk_tile_run long_runs[GK_LONG_RUNS];
+    uint32_t long_count;
+} gk_bin_tile;
+
+#ifdef __CUDACC__
+#define GK_BARRIER() __syncthreads()
+#define gk_add_in_tile(address, n) atomicAdd(address, n)
+#else
+#define GK_BARRIER()
+GK_INLINE uint32_t gk_add_in_tile(uint32_t *address, uint32_t n)
+{
+    return (*address += n) - n;
+}
+#endif
+
+typedef struct {
+    const gk_frame *frame;
+    const gk_gathering *runs;
+    uint32_t *counts;
+    uint32_t lane, first; /* the tile's first bin */
+    double heaviest;      /* weight that a count can take from every bar of the chunk */
+} gk_gatherer;
+
+/* The part of a run that falls to one of `among` threads. A weight that the counts cannot hold goes to the
+ * bins. */
+GK_INLINE void gk_add_run(const gk_gatherer *g, gk_tile_run run, uint32_t thread, uint32_t among)
+{
+    const uint32_t stride = among * run.step, width = g->runs->width;
+    uint32_t at = run.at + thread * run.step;
+    if (!(fabs(run.weight) <= g->heaviest) || (g->runs->words == 1 && run.weight != floor(run.weight))) {
+        for (; at < run.end; at += stride)
+            gk_tally(g->frame, g->lane, g->runs->first_bin, g->first + at, run.weight, g->runs->bins);
+    } else if (g->runs->words == 1) {
+        const uint32_t whole = (uint32_t)(int32_t)run.weight;
+        for (; at < run.end; at += stride) gk_add_in_tile(g->counts + at, whole);
+    } else {
+        const gk_fixed x = gk_to_fixed(run.weight);
+        for (; at < run.end; at += stride)
+            for (uint32_t word = 0, carry = 0; word < 4; word++) {
+                uint32_t part = (uint32_t)((word < 2 ? x.fraction : x.whole) >> word % 2 * 32) + carry;
+                carry = part < carry;
+                if (part) carry = gk_add_in_tile(g->counts + (size_t)word * width + at, part) + part < part;
+            }
+    }
+}
+
+GK_INLINE double gk_run_field(const gk_gatherer *g, int field, int32_t bar)
+{
+    uint32_t series = g->runs->series[field];
+    return series ? gk_load_f64(g->frame->series[series - 1], bar, g->lane) : g->runs->number[field];
+}
+
+/* The part of a bar's run that lies in the tile. One with fractions, or far outside, is added a bin at a
+ * time, by the first tile. */
+GK_INLINE gk_tile_run gk_clip_run(const gk_gatherer *g, int32_t bar, uint32_t width)
+{
+    double first = gk_run_field(g, GK_RUN_FIRST, bar), step = gk_run_field(g, GK_RUN_STEP, bar);
+    double count = gk_run_field(g, GK_RUN_COUNT, bar), low = g->first;
+    gk_tile_run run = {0, 1, 0, gk_run_field(g, GK_RUN_WEIGHT, bar)};
+    if (!(count > 0 && fabs(run.weight) > 0)) return run;
+    if (count == 1 && fabs(step) < GK_TWO_TO_53) first = floor(first), step = 1;
+    double span = (count - 1) * step;
+    if (!(first == floor(first) && step == floor(step) && fabs(first) + fabs(span) < GK_TWO_TO_53 / 4)) {
+        for (uint32_t pass = 0; !g->first && pass < count; pass++)
+            gk_tally(g->frame, g->lane, g->runs->first_bin, first + pass * step, run.weight, g->runs->bins);
+        return run;
+    }
+    if (step < 0) first += span;
+    double end = first + fabs(span) - low + 1, at = first - low;
+    if (at < 0 && end > 0) at += ceil(-at / fabs(step)) * fabs(step);
+    if (!(at >= 0 && at < width && at < end)) return run;
+    run.at = (uint32_t)at;
+    run.step = fabs(step) < width ? (uint32_t)fabs(step) : width;
+    run.end = end < width ? (uint32_t)end : width;
+    return run;
+}
+
+GK_INLINE void gk_empty_tile(const gk_gatherer *g, uint32_t width, uint32_t thread, uint32_t threads)
+{
+    const uint64_t first = g->lane * g->frame->bin_pitch + g->runs->first_bin + g->first,
+                   apart = g->runs->width;
+    for (uint32_t i = thread; i < width; i += threads) {
+        const uint32_t *count = g->counts + i;
+        if (g->runs->words == 4) {
+            gk_fixed x = {(uint64_t)count[3 * apart] << 32 | count[2 * apart],
+                          (uint64_t)count[apart] << 32 | *count};
+            gk_add_to_bin(g->frame, first + i, x);
+        } else if (*count) { /* too small to carry a bin from 2^62 to where it wraps, so nothing waits for the
+                                sum */
+            (void)gk_fetch_add(g->frame->wholes + first + i, (uint64_t)(int64_t)(int32_t)*count);
+        }
+    }
+}
+
+/* The frame has a strip for each lane and tile. */
+GK_INLINE void gk_gather_unit(const gk_frame *frame, const gk_gathering *runs, uint32_t unit, uint32_t thread,
+                              uint32_t threads, gk_bin_tile *tile)
+{
+    const int32_t begin = gk_unit_begin(frame, unit), end = gk_unit_end(frame, unit);
+    const uint32_t first = unit % frame->strip_count / runs->lanes * runs->width;
+    const uint32_t width = runs->bins - first < runs->width ? runs->bins - first : runs->width;
+    const double room = runs->words == 1 ? 2147483647.0 : GK_TWO_TO_53 - 1;
+    const gk_gatherer g = {
+        frame, runs, (uint32_t *)(tile + 1), unit % runs->lanes, first, room / (end - begin)};
+    for (uint32_t i = thread; i < runs->words * runs->width; i += threads) g.counts[i] = 0;
+    if (!thread) tile->long_count = 0;
+    GK_BARRIER();
+    for (int32_t bar = begin + (int32_t)thread; bar < end; bar += (int32_t)threads) {
+        gk_tile_run run = gk_clip_run(&g, bar, width);
+        bool is_long = threads > 1 && run.end - run.at >= GK_LONG_RUN * run.step;
+        uint32_t place = is_long ? gk_add_in_tile(&tile->long_count, 1) : (uint32_t)GK_LONG_RUNS;
+        if (place < GK_LONG_RUNS)
+            tile->long_runs[place] = run;
+        else if (run.end)
+            gk_add_run(&g, run, 0, 1);
+    }
+    GK_BARRIER();
+    for (uint32_t i = 0; i < tile->long_count && i < GK_LONG_RUNS; i++) {
+        const gk_tile_run *run = &tile->long_runs[i];
+        uint32_t among = run->end - run->at >= threads * run->step ? threads : 32;
+        if (among == threads || i % (threads / 32) == thread / 32)
+            gk_add_run(&g, *run, thread & (among - 1), among);
+    }
+    GK_BARRIER();
+    gk_empty_tile(&g, width, thread, threads);
+}
+
+#endif
