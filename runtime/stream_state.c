@@ -183,6 +183,8 @@ static void transfer_all(walk *w)
     gk_stream_copy(stream, stream->frame.cells, 0, stream->code.cells, w->cells, GK_FROM_ENGINE);
     gk_stream_copy(stream, stream->frame.memory, 0, stream->code.rows, w->memory, GK_FROM_ENGINE);
     match_job(w);
+    if (stream->zone || stream->seconds.count)
+        transfer(w, "pace", (double *)&stream->pace, sizeof stream->pace / sizeof(double));
     for (size_t i = 0; i < stream->traces.all.count; i++) transfer_trace(w, &stream->traces.all.at[i]);
     for (size_t i = 0; i < outs->count; i++) {
         bool saving = w->direction == GK_FROM_ENGINE;
