@@ -2,8 +2,8 @@
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY NAMES libjansson.a jansson REQUIRED)
 
-add_executable(gkrun compare.c console.c describe.c difference.c follow.c main.c number.c options.c output.c
-                     report.c session.c sheet.c summary.c text.c)
+add_executable(gkrun compare.c console.c describe.c difference.c follow.c lanes.c main.c npy.c number.c
+                     options.c output.c report.c session.c sheet.c stack.c summary.c text.c)
 target_include_directories(gkrun PRIVATE ${JANSSON_INCLUDE_DIR})
 target_link_libraries(gkrun PRIVATE gk ${JANSSON_LIBRARY} m)
 

@@ -2,6 +2,7 @@
 #include "console.h"
 #include "difference.h"
 #include "report.h"
+#include "shape.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -68,7 +69,8 @@ static gk_result *run_modes(session *s, comparison *c)
             gk_on_notice(s->ctx, NULL, NULL); /* every mode would repeat them */
             continue;
         }
-        difference d = c->trials[c->count - 1].difference = difference_between(reference, result);
+        difference d = c->trials[c->count - 1].difference =
+            difference_between(reference, result, shape_of(s->data[0]).places);
         if (d.differing)
             say("%s differs from %s in %zu of %zu values, first in `%s` at index %zu", MODES[mode].name,
                 MODES[c->trials[0].mode].name, d.differing, d.values, d.first_column, d.first_row);
@@ -208,6 +210,9 @@ static void write_answers(const session *s, const comparison *c, FILE *stream)
     }
     if (session_has_results(s) && session_has_outs(s) && !s->opts.value[OPT_SERIES])
         fputs("To compare the series too, add --series /dev/null.\n", stream);
+    if ((session_has_results(s) || session_has_outs(s)) && session_count(s, GK_BINS) &&
+        !s->opts.value[OPT_BINS])
+        fputs("To compare the bins too, add --bins /dev/null.\n", stream);
 }
 
 static void write_costs(const comparison *c, FILE *stream)

@@ -2,6 +2,7 @@
 #include "console.h"
 #include "text.h"
 
+#include <errno.h>
 #include <math.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -65,6 +66,35 @@ char *text_of(const char *format, ...)
     va_start(args, format);
     char *text = text_of_list(format, args);
     va_end(args);
+    return text;
+}
+
+void text_append(char **text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *more = text_of_list(format, args);
+    va_end(args);
+    size_t length = strlen(*text);
+    *text = resize(*text, length + strlen(more) + 1);
+    memcpy(*text + length, more, strlen(more) + 1);
+    free(more);
+}
+
+char *read_file(const char *path, size_t *length)
+{
+    enum { MOST = 1 << 30 }; /* stops an endless input, such as /dev/zero, short of all memory */
+    FILE *file = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin;
+    if (!file) fail(GK_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+    char *text = NULL;
+    *length = 0;
+    for (size_t room = 1 << 16; !feof(file); room *= 2) {
+        if (room > MOST) fail(GK_BAD_INPUT, "%s is too large: 1 GiB or more", path);
+        text = resize(text, room);
+        *length += fread(text + *length, 1, room - *length, file);
+        if (ferror(file)) fail(GK_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+    }
+    if (file != stdin) fclose(file);
     return text;
 }
 

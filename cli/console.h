@@ -22,6 +22,10 @@ void must(const gk_context *ctx, gk_status status);
 void *allocate(size_t count, size_t size);
 void *resize(void *block, size_t size);
 PRINTF_LIKE(1) char *text_of(const char *format, ...);
+PRINTF_LIKE(2) void text_append(char **text, const char *format, ...);
+
+/* The whole of a file, or of standard input for "-". It exits on any failure. */
+char *read_file(const char *path, size_t *length);
 
 /* Shows the library's notices and progress. */
 void console_attach(gk_context *ctx);

@@ -1,6 +1,7 @@
 /* --describe and --functions: what gkrun makes of a file, and what a program may call. */
 #include "console.h"
 #include "report.h"
+#include "shape.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -47,7 +48,7 @@ static void fill_column(void *source, size_t index, cell *cells)
 {
     const gk_table *table = ((const file_facts *)source)->table;
     gk_column column = gk_table_column(table, index);
-    size_t rows = gk_table_rows(table);
+    size_t rows = gk_table_rows(table) * shape_of(table).places;
     cell none = number_cell(NAN), lowest = none, highest = none;
     int64_t missing = 0;
     for (size_t row = 0; row < rows; row++) {
@@ -98,6 +99,10 @@ static void describe_file(file_facts *file, output *out)
     char *path = text_printable(file->path, ""), first[TIME_ROOM], last[TIME_ROOM];
     fprintf(out->stream, "file        %s\nbars        %zu\n", path, gk_table_rows(file->table));
     free(path);
+    shape array = shape_of(file->table);
+    for (size_t i = 0; array.rank > 1 && i < array.rank; i++)
+        fprintf(out->stream, "%s%zu", i ? " x " : "shape       ", array.sizes[i]);
+    if (array.rank > 1) fprintf(out->stream, ", along axis %zu\n", array.axis);
     if (file->first.kind == CELL_TIME) {
         time_write(first, file->first.time);
         time_write(last, file->last.time);

@@ -42,24 +42,36 @@ static void add_tables(difference *d, const gk_table *a, const gk_table *b)
         difference_add(d, gk_table_column(a, i), gk_table_rows(a), gk_table_column(b, i), gk_table_rows(b));
 }
 
-static void add_series(difference *d, const gk_result *a, const gk_result *b, size_t lane)
+static void add_series(difference *d, const gk_result *a, const gk_result *b, size_t lane, size_t places)
 {
     for (size_t i = 0;; i++) {
         size_t first, a_bars = 0, b_bars = 0;
         gk_column x = gk_result_series(a, lane, i, &first, &a_bars);
         gk_column y = gk_result_series(b, lane, i, &first, &b_bars);
         if (!x.name && !y.name) return;
-        difference_add(d, x, a_bars, y, b_bars);
+        difference_add(d, x, a_bars * places, y, b_bars * places);
     }
 }
 
-difference difference_between(const gk_result *a, const gk_result *b)
+static void add_bins(difference *d, const gk_result *a, const gk_result *b, size_t lane)
+{
+    for (size_t i = 0;; i++) {
+        size_t a_count = 0, b_count = 0;
+        gk_column x = gk_result_bins(a, lane, i, &a_count), y = gk_result_bins(b, lane, i, &b_count);
+        if (!x.name && !y.name) return;
+        difference_add(d, x, a_count, y, b_count);
+    }
+}
+
+difference difference_between(const gk_result *a, const gk_result *b, size_t places)
 {
     difference d = {0};
     const gk_table *a_lanes = gk_result_lanes(a), *b_lanes = gk_result_lanes(b);
     add_tables(&d, a_lanes, b_lanes);
-    for (size_t lane = 0; lane < gk_table_rows(a_lanes) && lane < gk_table_rows(b_lanes); lane++)
-        add_series(&d, a, b, lane);
+    for (size_t lane = 0; lane < gk_table_rows(a_lanes) && lane < gk_table_rows(b_lanes); lane++) {
+        if (lane % places == 0) add_series(&d, a, b, lane, places);
+        add_bins(&d, a, b, lane);
+    }
     if (gk_result_trades(a)) add_tables(&d, gk_result_trades(a), gk_result_trades(b));
     return d;
 }

@@ -15,7 +15,8 @@ typedef struct {
 /* Adds two columns to the tally. */
 void difference_add(difference *d, gk_column a, size_t a_rows, gk_column b, size_t b_rows);
 
-/* Covers the lanes' keys and results, and whatever series and trades were kept. */
-difference difference_between(const gk_result *a, const gk_result *b);
+/* Covers the lanes' keys and results, and whatever series, bins and trades were kept. `places` is 1 unless
+ * the data is an array. */
+difference difference_between(const gk_result *a, const gk_result *b, size_t places);
 
 #endif

@@ -22,13 +22,6 @@ typedef struct {
 
 static const char *const ACCOUNT_NAMES[] = {"position", "equity", "order"};
 
-static size_t count_names(const following *f, gk_name_kind kind)
-{
-    size_t count = 0;
-    while (gk_program_name(f->session->program, kind, count)) count++;
-    return count;
-}
-
 static void read_values(const following *f, gk_name_kind kind, size_t first, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -42,8 +35,8 @@ static void start(following *f)
     f->lanes = gk_stream_lanes(f->stream);
     f->account = gk_program_is_strategy(s->program) ? COUNT(ACCOUNT_NAMES) : 0;
     f->kind = session_has_outs(s) || f->account ? GK_OUTS : GK_RESULTS;
-    f->params = f->lanes > 1 ? count_names(f, GK_PARAMS) : 0;
-    f->values = count_names(f, f->kind);
+    f->params = f->lanes > 1 ? session_count(s, GK_PARAMS) : 0;
+    f->values = session_count(s, f->kind);
     f->read = allocate((f->params + f->values) * f->lanes + 1, sizeof *f->read);
     read_values(f, GK_PARAMS, 0, f->params);
 }

@@ -1,20 +1,19 @@
 /* gkrun: runs a gk program over price files. */
 #include "console.h"
 #include "report.h"
+#include "shape.h"
 
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void list_columns(const session *s)
+static void list_names(const session *s, gk_name_kind kind, const char *what, const char *verb)
 {
+    char *list = text_of("%s", "");
     const char *name;
-    size_t length = 0;
-    for (size_t i = 0; (name = gk_program_name(s->program, GK_COLUMNS, i)); i++) length += 1 + strlen(name);
-    char *list = text_of("%*s", (int)length, ""), *end = list;
-    for (size_t i = 0; (name = gk_program_name(s->program, GK_COLUMNS, i)); i++)
-        end += sprintf(end, " %s", name);
-    say("columns that %s reads:%s", s->opts.program, *list ? list : " none");
+    for (size_t i = 0; (name = gk_program_name(s->program, kind, i)); i++) text_append(&list, " %s", name);
+    if (*list || kind == GK_COLUMNS)
+        say("%s that %s %s:%s", what, s->opts.program, verb, *list ? list : " none");
     free(list);
 }
 
@@ -30,7 +29,11 @@ static gk_status compile_only(session *s, output *out)
     const char *text = "";
     if (out) must(s->ctx, gk_emit(job, s->opts.value[OPT_EMIT], &text));
     session_spent(s, PHASE_COMPILE, start);
-    if (!s->opts.data_count) list_columns(s);
+    if (!s->opts.data_count) {
+        list_names(s, GK_COLUMNS, "columns", "reads");
+        list_names(s, GK_TABLES, "tables", "reads");
+        list_names(s, GK_BINS, "bins", "fills");
+    }
     progress_erase();
     if (out) fputs(text, out->stream);
     output_finish(out);
@@ -45,45 +48,54 @@ static void list_segments(const session *s, gk_job *job)
     for (size_t symbol = 0; symbol < s->opts.data_count; symbol++) {
         must(s->ctx, gk_job_segments(job, s->data[symbol], starts));
         char *list = text_of("%s", "");
-        for (size_t i = 0; i < count; i++) {
-            char *longer = text_of("%s %zu..%zu", list, starts[i], starts[i + 1] - 1);
-            free(list);
-            list = longer;
-        }
+        for (size_t i = 0; i < count; i++) text_append(&list, " %zu..%zu", starts[i], starts[i + 1] - 1);
         say("the segments of %s are bars%s", s->opts.data[symbol], list);
         free(list);
     }
     free(starts);
 }
 
+static bool keeps_one_lane(const session *s, gk_job *job)
+{
+    const char *top = s->opts.value[OPT_TOP], *shard = s->opts.value[OPT_SHARD];
+    if (top && strtod(top, NULL) == 1) return true;
+    uint64_t lanes;
+    must(s->ctx, gk_job_lanes(job, &lanes));
+    lanes *= s->opts.data_count;
+    if (!shard) return lanes == 1;
+    uint64_t part = (uint64_t)strtod(shard, NULL), parts = (uint64_t)strtod(strchr(shard, '/') + 1, NULL);
+    return lanes / parts + lanes % parts * (part + 1) / parts - lanes % parts * part / parts == 1;
+}
+
 /* Runs the job, and sets *summary if its only lane is to be shown as one. Only then is the equity kept,
  * since that of a sweep would take lanes x bars of memory. */
 static gk_result *run_job(session *s, gk_job *job, const output *out, bool *summary)
 {
-    const char *top = s->opts.value[OPT_TOP];
-    bool wanted = gk_program_is_strategy(s->program) && out->format == FORMAT_TABLE && !out->chosen &&
-                  !s->opts.value[OPT_SEGMENTS];
-    uint64_t lanes = 0;
-    if (wanted && !top && s->opts.data_count == 1) must(s->ctx, gk_job_lanes(job, &lanes));
-    bool alone = wanted && (lanes == 1 || (top && !strcmp(top, "1")));
+    bool alone = gk_program_is_strategy(s->program) && out->format == FORMAT_TABLE && !out->chosen &&
+                 !s->opts.value[OPT_SEGMENTS] && shape_of(s->data[0]).places == 1 && keeps_one_lane(s, job);
     gk_result *result;
     if (alone) must(s->ctx, gk_job_set(job, "equity", "1"));
     must(s->ctx, session_run(s, job, "running", &result));
-    gk_on_notice(s->ctx, NULL, NULL); /* further runs would repeat them */
-
-    *summary = wanted && gk_table_rows(gk_result_lanes(result)) == 1 &&
+    gk_on_notice(s->ctx, NULL, NULL); /* that of buy-and-hold would repeat them */
+    *summary = alone && gk_table_rows(gk_result_lanes(result)) == 1 &&
                gk_result_figure(result, GK_FAULTY_LINES) == 0;
-    if (*summary && !alone) { /* a shard or a top that came to one lane */
-        gk_result_free(result);
-        must(s->ctx, gk_job_set(job, "equity", "1"));
-        must(s->ctx, session_run(s, job, "running", &result));
-    }
     return result;
+}
+
+static void write_main(const session *s, const gk_result *result, output *out)
+{
+    if (session_has_results(s))
+        write_results(s, result, out);
+    else if (session_has_outs(s) || !session_count(s, GK_BINS))
+        write_series(s, result, out);
+    else
+        write_bins(s, result, out);
 }
 
 static gk_status run(session *s, output *out)
 {
     output *series = output_open(&s->opts, OPT_SERIES), *trades = output_open(&s->opts, OPT_TRADES);
+    output *bins = output_open(&s->opts, OPT_BINS);
     session_load_program(s);
     gk_job *job = session_new_job(s); /* refuses a bad option before the wait for the data */
     session_load_data(s);
@@ -97,13 +109,14 @@ static gk_status run(session *s, output *out)
     output_finish(series);
     if (trades) write_trades(s, result, trades);
     output_finish(trades);
-    if (!compare)
-        (summary ? write_summary : session_has_results(s) ? write_results : write_series)(s, result, out);
+    if (bins) write_bins(s, result, bins);
+    output_finish(bins);
+    if (!compare) (summary ? write_summary : write_main)(s, result, out);
     output_finish(out);
+    bool faulty = gk_result_figure(result, GK_FAULTY_LINES) > 0;
+    gk_result_free(result); /* which for a large array takes time of its own */
     session_spent(s, PHASE_WRITE, start);
 
-    bool faulty = gk_result_figure(result, GK_FAULTY_LINES) > 0;
-    gk_result_free(result);
     gk_job_free(job);
     return faulty || differ ? GK_BAD_INPUT : GK_OK;
 }
@@ -112,6 +125,9 @@ static gk_status act(session *s, output *out)
 {
     const char *const *value = s->opts.value;
     if (value[OPT_CHECK] || value[OPT_EMIT]) return compile_only(s, out);
+    for (option_id id = 0; id < OPT_COUNT; id++)
+        if (OPTIONS[id].receiver == TO_ACTION && value[id] && out->format == FORMAT_NPY)
+            fail(GK_BAD_USAGE, "--%s writes text, not npy", OPTIONS[id].name);
     if (value[OPT_FOLLOW]) {
         follow(s, out);
         return GK_OK;

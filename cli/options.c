@@ -81,10 +81,7 @@ _Noreturn static void refuse_unknown(const char *argument)
         best = least(best, distance[id]);
     }
     for (int id = 0; id < OPT_COUNT; id++) {
-        if (distance[id] != best) continue;
-        char *longer = text_of("%s%s--%s", guesses, *guesses ? " or " : "", OPTIONS[id].name);
-        free(guesses);
-        guesses = longer;
+        if (distance[id] == best) text_append(&guesses, "%s--%s", *guesses ? " or " : "", OPTIONS[id].name);
     }
     if (*guesses) fail(GK_BAD_USAGE, "unknown option '%s'; did you mean %s?", typed, guesses);
     fail(GK_BAD_USAGE, "unknown option '%s'; gkrun --help lists them", typed);
@@ -158,7 +155,7 @@ static void check_combination(const options *opts)
             if (OPTIONS[a].receiver == TO_ACTION && OPTIONS[b].receiver == TO_ACTION)
                 refuse_together(opts, a, b);
     refuse_together(opts, OPT_COMPARE, OPT_MODE);
-    static const option_id whole_files[] = {OPT_OUTPUT, OPT_SERIES, OPT_TRADES};
+    static const option_id whole_files[] = {OPT_OUTPUT, OPT_SERIES, OPT_TRADES, OPT_BINS};
     for (size_t i = 0; i < COUNT(whole_files); i++) refuse_together(opts, OPT_FOLLOW, whole_files[i]);
     for (const pair *a = opts->pairs; a < opts->pairs + opts->pair_count; a++)
         for (const pair *b = opts->pairs; b < a; b++)

@@ -22,7 +22,7 @@ typedef struct {
     char buffer[1 << 16];
 } destination;
 
-static destination destinations[4];
+static destination destinations[5];
 static size_t opened;
 
 /* ---- Leaving nothing behind ------------------------------------------------------------------------- */
@@ -192,15 +192,15 @@ static int open_path(destination *d, const char *path, const options *opts)
 
 static void choose_format(output *out, const char *path, const char *asked)
 {
-    static const char *const names[] = {"table", "csv", "json"};
-    static const char *const extensions[] = {".txt", ".csv", ".json"};
+    static const char *const names[] = {"table", "csv", "json", "npy"};
+    static const char *const extensions[] = {".txt", ".csv", ".json", ".npy"};
     for (format f = 0; f < COUNT(names); f++) {
         if (asked ? strcmp(asked, names[f]) != 0 : !text_ends_with(path, extensions[f])) continue;
         out->format = f;
         out->chosen = true;
         return;
     }
-    if (asked) fail(GK_BAD_USAGE, "--format takes table, csv or json, not '%s'", asked);
+    if (asked) fail(GK_BAD_USAGE, "--format takes table, csv, json or npy, not '%s'", asked);
     out->format = terminal_width(out->stream) ? FORMAT_TABLE : FORMAT_CSV;
 }
 
@@ -219,6 +219,8 @@ output *output_open(const options *opts, option_id id)
     if (fd < 0 || !(d->out.stream = fdopen(fd, "w"))) fail_to_open(&d->out);
     setvbuf(d->out.stream, d->buffer, _IOFBF, sizeof d->buffer);
     choose_format(&d->out, path, opts->value[OPT_FORMAT]);
+    if (d->out.format == FORMAT_NPY && id != OPT_TIMINGS && terminal_width(d->out.stream))
+        fail(GK_BAD_USAGE, "npy is binary, and %s is a terminal; name a file with -o", d->out.name);
     return &d->out;
 }
 

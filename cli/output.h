@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } format;
+typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON, FORMAT_NPY } format;
 
 typedef struct {
     FILE *stream;
@@ -16,9 +16,9 @@ typedef struct {
     bool chosen; /* the format was asked for, by --format or by the file's extension */
 } output;
 
-/* Opens the file of OPT_OUTPUT, OPT_SERIES, OPT_TRADES or OPT_TIMINGS, each at most once. For OPT_OUTPUT it
- * falls back on standard output, and for the others on NULL. Exits if the path cannot be written, is an input
- * or is another output. */
+/* Opens the file of OPT_OUTPUT, OPT_SERIES, OPT_TRADES, OPT_BINS or OPT_TIMINGS, each at most once. For
+ * OPT_OUTPUT it falls back on standard output, and for the others on NULL. Exits if the path cannot be
+ * written, is an input or is another output. */
 output *output_open(const options *opts, option_id id);
 
 /* Exits if a write has failed. */

@@ -3,14 +3,10 @@
 #include "console.h"
 #include "text.h"
 
-#include <errno.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Stops an endless input, such as /dev/zero, short of all memory. The library has its own limits. */
-enum { MAX_SOURCE = 1 << 30 };
 
 void session_start(session *s, int argc, char **argv)
 {
@@ -29,7 +25,9 @@ void session_free(session *s)
     }
     free(s->data);
     free(s->symbols);
-    gk_table_free(s->lanes);
+    for (size_t i = 0; s->tables && i < s->opts.pair_count; i++) gk_table_free(s->tables[i]);
+    free(s->tables);
+    lanes_free(&s->lanes);
     gk_program_free(s->program);
     gk_context_free(s->ctx);
     options_free(&s->opts);
@@ -37,20 +35,14 @@ void session_free(session *s)
 
 /* ---- Inputs ----------------------------------------------------------------------------------------- */
 
-static char *read_source(const char *path, size_t *length)
+static void read_tables(session *s)
 {
-    FILE *file = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin;
-    if (!file) fail(GK_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
-    char *source = NULL;
-    *length = 0;
-    for (size_t room = 1 << 16; !feof(file); room *= 2) {
-        if (room > MAX_SOURCE) fail(GK_BAD_INPUT, "%s is too large to be a program: 1 GiB or more", path);
-        source = resize(source, room);
-        *length += fread(source + *length, 1, room - *length, file);
-        if (ferror(file)) fail(GK_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
-    }
-    if (file != stdin) fclose(file);
-    return source;
+    const char *dtype = s->opts.value[OPT_DTYPE];
+    const char *settings[] = {"list", "1", dtype ? "dtype" : NULL, dtype, NULL};
+    s->tables = allocate(s->opts.pair_count, sizeof(gk_table *));
+    for (size_t i = 0; i < s->opts.pair_count; i++)
+        if (s->opts.pairs[i].id == OPT_TABLE)
+            must(s->ctx, gk_table_read(s->ctx, s->opts.pairs[i].value, settings, &s->tables[i]));
 }
 
 void session_load_program(session *s)
@@ -58,9 +50,10 @@ void session_load_program(session *s)
     const char *path = s->opts.program, *lanes = s->opts.value[OPT_LANES];
     double start = seconds_now();
     size_t length;
-    char *source = read_source(path, &length);
+    char *source = read_file(path, &length);
     progress_begin("reading");
-    if (lanes) must(s->ctx, gk_table_read(s->ctx, lanes, (const char *[]){"plain", "1", NULL}, &s->lanes));
+    if (lanes) s->lanes = lanes_read(s->ctx, lanes);
+    read_tables(s);
     session_spent(s, PHASE_READ, start);
 
     start = seconds_now();
@@ -103,7 +96,7 @@ void session_reader_options(const session *s, bool data, const char *list[2 * OP
     const char **next = list;
     for (option_id id = 0; id < OPT_COUNT; id++) {
         if (OPTIONS[id].receiver != TO_READER || !s->opts.value[id]) continue;
-        if (!data && id == OPT_COLUMNS) continue;
+        if (!data && (id == OPT_COLUMNS || id == OPT_AXIS)) continue;
         *next++ = OPTIONS[id].name;
         *next++ = s->opts.value[id];
     }
@@ -143,6 +136,13 @@ void session_load_data(session *s)
 
 /* ---- Jobs ------------------------------------------------------------------------------------------- */
 
+size_t session_count(const session *s, gk_name_kind kind)
+{
+    size_t count = 0;
+    while (gk_program_name(s->program, kind, count)) count++;
+    return count;
+}
+
 bool session_has_results(const session *s)
 {
     return gk_program_is_strategy(s->program) || gk_program_name(s->program, GK_RESULTS, 0);
@@ -166,9 +166,16 @@ gk_job *session_new_job(const session *s)
     must(s->ctx, gk_job_new(s->program, &job));
     session_configure(s, job, TO_JOB);
     session_configure(s, job, TO_ACCOUNT);
-    for (const pair *p = s->opts.pairs; p < s->opts.pairs + s->opts.pair_count; p++)
+    for (size_t i = 0; i < s->opts.pair_count; i++) {
+        const pair *p = &s->opts.pairs[i];
+        const gk_table *table = s->tables[i];
         if (p->id == OPT_PARAM) must(s->ctx, gk_job_set_param(job, p->name, p->value));
-    if (s->lanes) must(s->ctx, gk_job_set_lanes(job, s->lanes));
+        if (table)
+            must(s->ctx,
+                 gk_job_set_table(job, p->name, gk_table_column(table, 0).values, gk_table_rows(table)));
+    }
+    if (s->opts.value[OPT_BINS]) must(s->ctx, gk_job_set(job, "bins", "1"));
+    if (s->lanes.table) must(s->ctx, gk_job_set_lanes(job, s->lanes.table));
 
     bool strategy = gk_program_is_strategy(s->program);
     if (s->opts.value[OPT_TRADES]) {

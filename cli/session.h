@@ -3,6 +3,7 @@
 #ifndef SESSION_H
 #define SESSION_H
 
+#include "lanes.h"
 #include "output.h"
 
 #include <gk.h>
@@ -24,14 +25,15 @@ typedef struct {
     options opts;
     gk_context *ctx;
     gk_program *program;
-    gk_table *lanes, **data;
-    char **symbols; /* a name for each table of `data` */
+    lane_file lanes;
+    gk_table **data, **tables; /* the latter for each pair of the options that is a --table */
+    char **symbols;            /* a name for each table of `data` */
     double began, seconds[PHASE_COUNT];
 } session;
 
 void session_start(session *s, int argc, char **argv);
 
-/* Reads and compiles the program, and reads --lanes. */
+/* Reads and compiles the program, and reads --lanes and --table. */
 void session_load_program(session *s);
 void session_load_data(session *s);
 
@@ -48,6 +50,7 @@ void session_configure(const session *s, gk_job *job, option_receiver receiver);
 /* gk_run, with a progress bar and timings. */
 gk_status session_run(session *s, gk_job *job, const char *label, gk_result **result);
 
+size_t session_count(const session *s, gk_name_kind kind);
 bool session_has_results(const session *s);
 bool session_has_outs(const session *s);
 

@@ -289,13 +289,19 @@ void sheet_write(sheet *s, output *out)
     case FORMAT_TABLE: write_table(&w); break;
     case FORMAT_CSV: write_csv(&w); break;
     case FORMAT_JSON: write_json(&w); break;
+    case FORMAT_NPY: break; /* is no text */
     }
     for (size_t i = 0; i < s->width; i++) {
         free(w.fields[i].name);
         free(w.fields[i].quoted);
-        free(s->names[i]);
     }
     free(w.fields);
     free(w.cells);
+    sheet_free(s);
+}
+
+void sheet_free(sheet *s)
+{
+    for (size_t i = 0; i < s->width; i++) free(s->names[i]);
     free(s->names);
 }

@@ -42,8 +42,9 @@ typedef struct {
 /* Adds a column. A name that is taken gains _2. */
 void sheet_add(sheet *s, const char *name);
 
-/* Writes the sheet, and frees its names. */
+/* Writes the sheet as text, and frees it. */
 void sheet_write(sheet *s, output *out);
+void sheet_free(sheet *s);
 
 /* Writes a table for people out of `rows` x `width` strings, of which the first row is the header. The first
  * `left` columns are aligned left, and the rest right. */

@@ -105,8 +105,10 @@ GK_API gk_status gk_table_set_shape(gk_table *table, const size_t *shape, size_t
 GK_API size_t gk_table_shape(const gk_table *table, size_t *shape, size_t *axis);
 
 /* Reads a .bin, .npy or CSV file, or CSV from standard input for "-". `options` is NULL or a NULL-terminated
- * list of names and values in turn, named as gkrun's: columns, dtype, date-format, encoding, tz. With "plain"
- * set to "1", a CSV is a header over rows of numbers, kept as they stand: no times, aliases or checks. */
+ * list of names and values in turn, named as gkrun's: columns, dtype, date-format, encoding, tz, axis. With
+ * "plain" set to "1", a CSV is a header over rows of numbers, kept as they stand: no times, aliases or
+ * checks. With "list" set to "1", the file is one row or column of numbers, which becomes one column of
+ * GK_F64. */
 GK_API gk_status gk_table_read(gk_context *ctx, const char *path, const char *const *options, gk_table **out);
 
 /* Reads CSV likewise, but hands over each bar as soon as its line is complete, as a table of one row that

@@ -238,6 +238,8 @@ static void set_lanes(gk_task *task, void *arg)
         gk_fail(task, GK_FAULT_USAGE, "a population has a lane per line, so it takes no --lanes");
     if (s->table && s->table->on_device)
         gk_fail(task, GK_FAULT_USAGE, "%s: a table of lanes must be in host memory", s->table->name);
+    if (s->table && s->table->rank)
+        gk_fail(task, GK_FAULT_USAGE, "%s: a table of lanes cannot be an array", s->table->name);
     if (s->table) gk_table_keep(s->table);
     gk_table_free(s->job->lanes);
     s->job->lanes = s->table;

@@ -2,7 +2,6 @@
 #include "lanes.h"
 
 #include <string.h>
-#include <strings.h>
 
 static gk_values column_values(gk_task *task, gk_column column, size_t rows)
 {
@@ -11,28 +10,43 @@ static gk_values column_values(gk_task *task, gk_column column, size_t rows)
     return (gk_values){.count = rows, .list = list};
 }
 
-/* A file of results will do: its other columns are passed over. */
+/* The exact name, or else one that is spelled alike, as gk_table_add leaves it. */
+static int index_of(gk_task *task, const gk_names *names, const char *column)
+{
+    int index = gk_name_index(names, column);
+    for (size_t i = 0; index < 0 && i < names->count; i++)
+        if (!strcmp(gk_spell(task, names->at[i]), gk_spell(task, column))) index = (int)i;
+    return index;
+}
+
+/* A file of results will do. One that has every parameter may be from a program with other results too. */
 void gk_read_lane_table(gk_task *task, const gk_job *job, gk_values *values)
 {
     const gk_table *table = job->lanes;
-    const gk_names *params = &job->program->names[GK_PARAMS];
-    uint64_t given = 0;
+    const gk_names *params = &job->program->names[GK_PARAMS], *results = &job->program->names[GK_RESULTS];
     if (!table->rows)
         gk_fail(task, GK_FAULT_INPUT, "%s: error: there are no rows, so there are no lanes", table->name);
+    bool given[GK_MAX_PARAMS] = {0}, has_results = false;
+    size_t count = 0;
+    const char *stranger = NULL;
     for (const gk_column *column = table->columns; column < table->columns + table->width; column++) {
-        int index = gk_name_index(params, column->name);
-        for (size_t i = 0; index < 0 && i < params->count; i++)
-            if (!strcasecmp(params->at[i], column->name)) index = (int)i;
-        if (index < 0 && gk_name_index(&job->program->names[GK_RESULTS], column->name) < 0 &&
-            strcmp(column->name, "symbol") != 0)
-            gk_fail(task, GK_FAULT_INPUT, "%s:1: error: the program has no parameter '%.100s'%s", table->name,
-                    column->name, gk_name_hint(task, params, column->name));
-        if (index < 0) continue;
-        values[index] = column_values(task, *column, table->rows);
-        given |= UINT64_C(1) << index;
+        int index = index_of(task, params, column->name);
+        if (index >= 0 && (!given[index] || !strcmp(column->name, params->at[index]))) {
+            values[index] = column_values(task, *column, table->rows);
+            count += !given[index];
+            given[index] = true;
+        } else if (index_of(task, results, column->name) >= 0) {
+            has_results = true;
+        } else if (!stranger &&
+                   !gk_listed("symbol place segment* unnamed_* ", gk_spell(task, column->name))) {
+            stranger = column->name;
+        }
     }
+    if (stranger && !(has_results && count == params->count))
+        gk_fail(task, GK_FAULT_INPUT, "%s:1: error: the program has no parameter '%.100s'%s", table->name,
+                stranger, gk_name_hint(task, params, stranger));
     for (size_t i = 0; i < params->count; i++)
-        if (!(given >> i & 1) && (values[i].count > 1 || !given))
+        if (!given[i] && (values[i].count > 1 || !count))
             gk_fail(task, GK_FAULT_INPUT,
                     "%s:1: error: there is no column of numbers for the parameter '%s'; add one, or give it "
                     "one value with -p",

@@ -116,6 +116,12 @@ static void refuse_options(gk_task *task, const gk_job *job)
         gk_fail(task, GK_FAULT_USAGE, "a stream runs one program, not a population");
 }
 
+static void refuse_array(gk_task *task, const gk_table *table)
+{
+    if (table->rank)
+        gk_fail(task, GK_FAULT_USAGE, "%s is an array, which a stream does not take", table->name);
+}
+
 static void open_engine(gk_task *task, gk_stream *stream, const gk_job *job)
 {
     gk_engine *engine = &stream->engine;
@@ -241,6 +247,7 @@ static void start(gk_task *task, void *arg)
     gk_stream *stream = s->stream;
     gk_lanes lanes;
     refuse_options(task, job);
+    refuse_array(task, s->layout);
     gk_survey_job(task, job, &lanes);
     if (lanes.count > MOST_LANES)
         gk_fail(task, GK_FAULT_USAGE, "a stream takes at most %d lanes, and this job has %.0f", MOST_LANES,
@@ -416,6 +423,7 @@ gk_status gk_stream_push(gk_stream *stream, const double *values, int64_t time, 
 static gk_column *find_columns(gk_task *task, const gk_stream *stream, const gk_table *table)
 {
     gk_column *columns = GK_NEW(task, gk_column, stream->inputs.count);
+    refuse_array(task, table);
     if (table->on_device)
         gk_fail(task, GK_FAULT_USAGE, "%s has columns in device memory, which a stream does not take",
                 table->name);

@@ -57,6 +57,7 @@ static gk_result *run(gk_table *data, gk_context *ctx, const char *source)
     assert_int_equal(gk_job_new(program, &job), GK_OK);
     assert_int_equal(gk_job_set(job, "mode", "cpu"), GK_OK);
     assert_int_equal(gk_job_set(job, "series", "1"), GK_OK);
+    assert_int_equal(gk_job_set(job, "bins", gk_program_name(program, GK_BINS, 0) ? "1" : "0"), GK_OK);
     assert_int_equal(gk_run(job, &data, 1, &result), GK_OK);
     gk_job_free(job);
     gk_program_free(program);
@@ -75,8 +76,8 @@ static void results_and_series_are_covered(void **state)
     gk_result *b =
         run(data, ctx, "param k = 1..2; out x = 0; out y = k + bar == 4 ? nan : close; result r = 1");
 
-    assert_int_equal(difference_between(a, a).differing, 0);
-    difference d = difference_between(a, b);
+    assert_int_equal(difference_between(a, a, 1).differing, 0);
+    difference d = difference_between(a, b, 1);
     assert_int_equal(d.values, 2 * (2 + 2 * 3));
     assert_int_equal(d.differing, 2);
     assert_string_equal(d.first_column, "r");
@@ -88,10 +89,33 @@ static void results_and_series_are_covered(void **state)
     gk_context_free(ctx);
 }
 
+static void arrays_and_bins_are_covered(void **state)
+{
+    (void)state;
+    static const double closes[] = {1, 2, 3, 4, 5, 6};
+    gk_context *ctx = gk_context_new();
+    gk_table *data;
+    assert_int_equal(gk_table_new(ctx, "data", 3, &data), GK_OK);
+    assert_int_equal(gk_table_set_shape(data, (size_t[]){3, 2}, 2, 0), GK_OK);
+    assert_int_equal(gk_table_add(data, "close", GK_F64, closes), GK_OK);
+    gk_result *a = run(data, ctx, "out y = close; bins h[4] = 0; h[bar] += 1");
+    gk_result *b = run(data, ctx, "out y = min(close, 5); bins h[4] = 0; h[bar] += close == 2 ? 3 : 1");
+
+    difference d = difference_between(a, b, 2);
+    assert_int_equal(d.values, 2 + 6 + 2 * 4);
+    assert_int_equal(d.differing, 2);
+    assert_true(d.largest == 2);
+
+    gk_result_free(a);
+    gk_result_free(b);
+    gk_table_free(data);
+    gk_context_free(ctx);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(only_bits_and_nans_are_equal),
-                                       cmocka_unit_test(columns_are_tallied),
-                                       cmocka_unit_test(results_and_series_are_covered)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_bits_and_nans_are_equal), cmocka_unit_test(columns_are_tallied),
+        cmocka_unit_test(results_and_series_are_covered), cmocka_unit_test(arrays_and_bins_are_covered)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

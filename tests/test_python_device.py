@@ -52,6 +52,17 @@ def test_series_come_back_on_the_gpu_with_the_bits_of_the_cpu(arrays, mode, prec
     assert_same_bits(got.lane(3).series, want.lane(3).series)
 
 
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_a_volume_comes_back_on_the_gpu_in_its_shape(arrays, axis):
+    volume = CLOSE.reshape(8, 5, 10)
+    for values, given in ((volume, arrays.put(volume)), (volume[:, ::2], arrays.put(volume)[:, ::2])):
+        got = gk.run("m = sma(close, 2)", given, axis=axis).arrays["m"]
+        assert type(got) is type(given)
+        np.testing.assert_array_equal(
+            arrays.get(got), gk.run("m = sma(close, 2)", values, axis=axis).arrays["m"]
+        )
+
+
 def test_the_input_is_not_copied(arrays):
     given = arrays.put(CLOSE)
     data = gk.load(given)

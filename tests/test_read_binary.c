@@ -109,8 +109,11 @@ static void faulty_arrays(void **state)
     expect_npy("'<f8'", "False", "(5,)", wide, 32, NULL,
                ": error: the header describes 5 rows of 8 bytes, but 32*");
     expect_npy("'<f8'", "False", "(2305843009213693956,)", wide, 32, NULL, ": error: the header describes*");
-    expect_npy("'<f8'", "False", "(1, 2, 2)", wide, 32, NULL,
-               ": error: the array has more than two dimensions");
+    expect_npy("'<f8'", "False", "(1, 2, 3)", wide, 32, NULL,
+               ": error: the header describes 48 bytes, but 32*");
+    expect_npy("'<f8'", "True", "(1, 0, 3)", wide, 0, NULL, ": error: the array has 0 values*");
+    expect_npy("'<f8'", "False", "(4611686018427387905, 2, 2)", wide, 32, NULL,
+               ": error: the array has 1844*");
     expect_npy("'<f8'", "False", "(2, 5000)", wide, 32, NULL, ": error: more than 4096 columns*");
     expect_npy("'<f8'", "False", "()", wide, 8, NULL, ": error: the array must have a row for each bar");
     expect_npy("'<f8'", "False", "(2, 2)", wide, 32, OPTIONS("columns", "a"),

@@ -26,7 +26,7 @@ from ._symbols import Symbol
 
 VERSION = 1
 _FORMAT = "gk checkpoint"
-_TABLES = ("keys", "results", "series", "trades")
+_TABLES = ("keys", "results", "series", "trades", "bins")
 _SAME_BITS = ("mode", "threads", "device", "tile-lanes", "tile-bars", "optimize")
 
 
@@ -51,18 +51,20 @@ def _describe_tables(symbols: Iterable[Symbol]) -> list[object]:
 
 
 def _identify(job: Job, data: Data) -> dict[str, Any]:
+    tables = {name: hashlib.sha256(values.data).hexdigest() for name, values in job.tables.items()}
     return {
         "program": _digest([job.program.source, job.program.is_population]),
         "params": _digest(job.params),
         "lanes": _digest(_describe_tables([job.lanes] if job.lanes else [])),
         "options": {name: value for name, value in job.options.items() if name not in _SAME_BITS},
         "data": _digest(_describe_tables(data._symbols.values())),
+        **({"tables": _digest(tables)} if tables else {}),
     }
 
 
 def _differences(theirs: dict[str, Any], ours: dict[str, Any]) -> list[str]:
     a, b = theirs["options"], ours["options"]
-    return [side for side in ours if side != "options" and theirs[side] != ours[side]] + [
+    return [side for side in ours | theirs if side != "options" and theirs.get(side) != ours.get(side)] + [
         f"{name} ({a.get(name, 'not set')} there, {b.get(name, 'not set')} here)"
         for name in sorted(a.keys() | b.keys())
         if a.get(name) != b.get(name)
@@ -144,9 +146,26 @@ class Checkpoint:
                 if (about["stamp"], about["shard"]) != (self._stamp, shard):
                     warn([f"{path}: warning: this is from another job or shard, so the shard runs again"])
                     return None
-                keys, results, series, trades = ({n: stored[f"{t}.{n}"] for n in about[t]} for t in _TABLES)
-                rest = (about[field] for field in ("figures", "mode", "device", "notices"))
-                return Part(keys, results, stored["first_bar"], stored["bars"], series, trades, *rest)
+                about.setdefault("bins", [])  # which the first release did not have
+                keys, results, series, trades, bins = (
+                    {n: stored[f"{t}.{n}"] for n in about[t]} for t in _TABLES
+                )
+                figures, mode, device, notices = (
+                    about[field] for field in ("figures", "mode", "device", "notices")
+                )
+                return Part(
+                    keys,
+                    results,
+                    stored["first_bar"],
+                    stored["bars"],
+                    series,
+                    trades,
+                    figures,
+                    mode,
+                    device,
+                    notices,
+                    bins,
+                )
         except FileNotFoundError:
             return None
         except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):

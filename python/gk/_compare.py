@@ -9,18 +9,21 @@ import numpy as np
 import pandas as pd
 
 from ._data import borrow
+from ._device import SeriesArrays
 from ._errors import MachineError, UsageError, warn
 from ._job import make_job, with_usual_outputs
 from ._library import Array
 from ._options import Values
-from ._part import Part
+from ._part import Part, distinct
 from ._program import Source
 from ._progress import progress_bar
 
 
 def _arrays(part: Part) -> list[Array]:
     return [
-        values for table in (part.keys, part.results, part.series, part.trades) for values in table.values()
+        values
+        for table in (part.keys, part.results, part.series, part.trades, part.bins)
+        for values in table.values()
     ]
 
 
@@ -77,17 +80,20 @@ def compare(
         raise UsageError("compare runs every mode, so it takes no `mode`")
     bars = borrow(data, options, progress)
     job = make_job(source, params, lanes, options)
-    job = with_usual_outputs(job, job.count_lanes(bars))
+    job = with_usual_outputs(job, bars, job.count_lanes(bars))
     rows, reference = {}, None
     for mode in ("interp", "jit") if bars._on_gpu() else ("cpu", "interp", "jit"):
         start = time.perf_counter()
         try:
             with progress_bar(progress, mode) as show:
-                part = job.with_options({"mode": mode}).run(bars, show)
+                into = SeriesArrays(None, bars._shape()) if bars._shape() else None
+                part = job.with_options({"mode": mode}).run(bars, show, into)
         except MachineError as error:
             warn([f"{mode} is not available: {error}"])
             continue
         seconds = time.perf_counter() - start
+        if into:
+            part.series = distinct(into.arrays)
         reference = reference or part
         rows[mode] = _row(part, reference, seconds)
     if reference is None:

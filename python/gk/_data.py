@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ._device import DeviceColumn, to_host
@@ -17,7 +18,7 @@ from ._options import spell_options
 from ._progress import progress_bar
 from ._symbols import Symbol, as_symbols, is_read_by_gk
 
-READER_OPTIONS = ("columns", "dtype", "date_format", "encoding")
+READER_OPTIONS = ("columns", "dtype", "date_format", "encoding", "axis")
 _OF_ANY_FILE = ("dtype", "date-format", "encoding")
 
 
@@ -25,6 +26,9 @@ def make_table(context: Context, symbol: Symbol) -> int:
     """The table borrows the symbol's arrays, and the caller frees it."""
     table = context.make(lib.table_new, context.handle, encode(symbol.name), len(symbol.index))
     try:
+        if symbol.shape:
+            sizes = np.array(symbol.shape, np.uintp)
+            context.check(lib.table_set_shape(table, sizes.ctypes.data, len(sizes), symbol.axis))
         for name, values in symbol.columns:
             if isinstance(values, DeviceColumn):
                 add, address = lib.table_add_device, values.address()
@@ -122,8 +126,14 @@ class Data:
     def frame(self, symbol: Hashable = None) -> pd.DataFrame:
         """A copy of one symbol's columns of numbers, by default the first's, oldest bar first."""
         found = self._symbols[self.symbols[0] if symbol is None else symbol]
+        if len(found.shape) > 1:
+            raise UsageError(f"{found.name} is an array of the shape {found.shape}, which makes no frame")
         frame = pd.DataFrame({i: to_host(values) for i, (_, values) in enumerate(found.columns)}, found.index)
         return frame.set_axis([name or f"buf{i}" for i, (name, _) in enumerate(found.columns)], axis=1)
+
+    def _shape(self) -> tuple[int, ...]:
+        """That of an array, which is always the only symbol; else ()."""
+        return next(iter(self._symbols.values())).shape
 
     def _on_gpu(self) -> list[DeviceColumn]:
         return [
@@ -197,11 +207,12 @@ def load(
     dtype: str | None = None,
     date_format: str | None = None,
     encoding: str | None = None,
+    axis: int | None = None,
     tz: str | datetime.tzinfo | None = None,
     with_: Mapping[str, object] | None = None,
 ) -> Data:
     """Prepares whatever `gk.run` takes as data for many runs. Later changes to it do not reach the result."""
     options: dict[str, object] = dict(
-        zip(READER_OPTIONS, (columns, dtype, date_format, encoding), strict=True)
+        zip(READER_OPTIONS, (columns, dtype, date_format, encoding, axis), strict=True)
     )
     return Data(copy.deepcopy(borrow(data, options | {"tz": tz, "with_": with_}, None)._symbols))

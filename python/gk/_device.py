@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
@@ -15,7 +16,7 @@ from ._library import DTYPES, Array, decode, lib
 _CUDA = (2, 13)  # DLPack's kinds of device: plain and managed memory
 _FLOAT, _COMPLEX = 2, 5  # and of number
 _DEFAULT_STREAM = 1  # its name for the CUDA stream that a job follows unless told otherwise
-_GK_DEVICE = 1  # gk_memory
+_GK_HOST, _GK_DEVICE = 0, 1  # gk_memory
 
 
 class _Tensor(ctypes.Structure):
@@ -75,6 +76,13 @@ def _address(array: Any) -> int:
         return int((tensor.data or 0) + tensor.byte_offset)
 
 
+def _is_in_c_order(tensor: _Tensor) -> bool:
+    sizes = tensor.shape[: tensor.ndim]
+    return not tensor.strides or all(
+        size == 1 or tensor.strides[axis] == math.prod(sizes[axis + 1 :]) for axis, size in enumerate(sizes)
+    )
+
+
 def to_host(array: Any) -> Array:
     array = array.array if isinstance(array, DeviceColumn) else array
     if is_on_gpu(array):
@@ -87,14 +95,15 @@ class DeviceColumn:
 
     def __init__(self, array: Any, name: str) -> None:
         self.array = array.detach() if hasattr(array, "requires_grad") else array
+        self.shape = tuple(array.shape)
         self.gpu = int(array.__dlpack_device__()[1])
         with _export(self.array) as tensor:
-            code, bits, strided = tensor.code, tensor.bits, bool(tensor.strides) and tensor.strides[0] != 1
+            code, bits, strided = tensor.code, tensor.bits, not _is_in_c_order(tensor)
         if code == _COMPLEX:
             raise InputError(f"{name}: error: the values are complex numbers")
         self.dtype = DTYPES[(code, bits) != (_FLOAT, 32)]
         if strided or code != _FLOAT or bits < 32:
-            given, self.array = self.array, _empty(array, (len(array),), self.dtype)
+            given, self.array = self.array, _empty(array, self.shape, self.dtype)
             with _beside(array):
                 self.array[...] = given
 
@@ -106,21 +115,29 @@ class DeviceColumn:
         return _address(self.array)
 
 
-class DeviceSeries:
-    """Has a job write its series into new arrays of the same library and GPU as `like`."""
+class SeriesArrays:
+    """Has a job write its series into new arrays: NumPy's, or of the same library and GPU as `like`.
 
-    def __init__(self, like: DeviceColumn) -> None:
-        self._like = like.array
+    Each is [bar, lane], or for data that is an array of `shape`, [setting, *shape].
+    """
+
+    def __init__(self, like: DeviceColumn | None, shape: tuple[int, ...]) -> None:
+        self._like, self._shape = like, shape
         self._fault: Exception | None = None
         self.arrays: list[tuple[str, Any]] = []
 
     def _allocate(
         self, _: None, name: bytes, dtype: int, bars: int, _first_row: int, rows: int
     ) -> int | None:
+        shape = (bars * rows // math.prod(self._shape), *self._shape) if self._shape else (bars, rows)
         try:
-            array = _empty(self._like, (bars, rows), DTYPES[dtype])
+            array = (
+                _empty(self._like.array, shape, DTYPES[dtype])
+                if self._like
+                else np.empty(shape, DTYPES[dtype])
+            )
             self.arrays.append((decode(name), array))
-            return _address(array)
+            return _address(array) if self._like else int(array.ctypes.data)
         except Exception as error:  # each library has its own for a full GPU
             self._fault = error
             return None
@@ -128,9 +145,10 @@ class DeviceSeries:
     @contextmanager
     def receiving(self, job: int) -> Iterator[None]:
         callback = _SeriesFn(self._allocate)
-        lib.job_on_series(job, _GK_DEVICE, callback, None)
+        lib.job_on_series(job, _GK_DEVICE if self._like else _GK_HOST, callback, None)
         try:
             yield
         finally:
             if self._fault:
-                raise MachineError(f"no room on the GPU for the series: {self._fault}") from self._fault
+                where = "on the GPU" if self._like else "in memory"
+                raise MachineError(f"no room {where} for the series: {self._fault}") from self._fault

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ._data import Data, open_table
-from ._device import DeviceSeries
+from ._device import SeriesArrays
 from ._errors import InputError, UsageError
 from ._library import Array, Context, Progress, encode, lib
 from ._options import Values, spell_options, spell_params
 from ._part import Part, copy_part
 from ._program import Program, Source, compile, open_program
-from ._symbols import Symbol, as_lanes
+from ._symbols import Symbol, as_lanes, as_table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Job:
     params: dict[str, str]
     lanes: Symbol | None
     options: dict[str, str]
+    tables: dict[str, Array] = dataclasses.field(default_factory=dict)
 
     def with_options(self, options: Mapping[str, str]) -> "Job":
         return dataclasses.replace(self, options={**self.options, **options})
@@ -40,6 +41,8 @@ class Job:
                 context.check(status)
             for name, value in self.params.items():
                 context.check(lib.job_set_param(job, encode(name), encode(value)))
+            for name, values in self.tables.items():
+                context.check(lib.job_set_table(job, encode(name), values.ctypes.data, len(values)))
             if self.lanes:
                 with open_table(context, self.lanes) as table:
                     context.check(lib.job_set_lanes(job, table))
@@ -57,11 +60,11 @@ class Job:
                 raise _with_advice(error, data) from None
 
     def count_lanes(self, data: Data) -> int:
-        """On all symbols, before `shard` and `top`."""
+        """On all symbols or places, before `shard` and `top`."""
         lanes = ctypes.c_uint64()
-        with self._open_on(data) as (context, job, tables):
+        with self._open_on(data) as (context, job, _):
             context.wait(lib.job_lanes, job, ctypes.byref(lanes))
-        return lanes.value * len(tables)
+        return lanes.value * sum(s.places for s in data._symbols.values())
 
     def segment_starts(self, data: Data) -> Array:
         """For each symbol, the first bar of each segment and then their end."""
@@ -75,12 +78,12 @@ class Job:
         with self._open_on(data) as (context, job, tables):
             context.wait(lib.check, job, tables, len(tables))
 
-    def run(self, data: Data, progress: Progress | None = None, on_gpu: DeviceSeries | None = None) -> Part:
-        """With `on_gpu`, the series go there, and the part has none."""
+    def run(self, data: Data, progress: Progress | None = None, into: SeriesArrays | None = None) -> Part:
+        """With `into`, the series go there, and the part has none."""
         result = ctypes.c_void_p()
         with (
             self._open_on(data) as (context, job, tables),
-            on_gpu.receiving(job) if on_gpu else contextlib.nullcontext(),
+            into.receiving(job) if into else contextlib.nullcontext(),
         ):
             try:
                 context.wait(lib.run, job, tables, len(tables), ctypes.byref(result), progress=progress)
@@ -115,15 +118,23 @@ def make_job(
     source: Source, params: Mapping[str, Values] | None, lanes: object, options: Mapping[str, object]
 ) -> Job:
     rows = None if lanes is None else as_lanes(lanes)
-    return Job(compile(source), spell_params(params), rows, spell_options(options))
+    rest = dict(options)
+    given = rest.pop("tables", None)
+    if not isinstance(given, Mapping | None):
+        raise UsageError(f"`tables` is a dict from names to values; got {type(given).__name__}")
+    tables = {str(name): as_table(name, values) for name, values in (given or {}).items()}
+    return Job(compile(source), spell_params(params), rows, spell_options(rest), tables)
 
 
-def with_usual_outputs(job: Job, lanes: int) -> Job:
+def with_usual_outputs(job: Job, data: Data, lanes: int) -> Job:
     """A run that keeps one lane keeps all of it, and a strategy's series include its equity."""
     program, options = job.program, {}
-    if (lanes == 1 or job.options.get("top") == "1") and not program.is_population:
+    best_alone = job.options.get("top") == "1" and not data._shape()
+    if (lanes == 1 or best_alone) and not program.is_population:
         options["series"] = str(int(bool(program.outs) or program.is_strategy))
         options["trades"] = str(int(program.is_strategy))
+        if program.bins:
+            options["bins"] = "1"
     options.update(job.options)
     if program.is_strategy and options.get("series") == "1" and "equity" not in program.outs:
         options.setdefault("equity", "1")

@@ -26,6 +26,7 @@ FIGURES = (  # gk_figure
     *("registers", "shared_bytes", "local_bytes", "cache_misses", "faulty_lines"),
     *("estimate_cpu", "estimate_interp", "estimate_jit"),
 )
+MAX_RANK = 32
 _ERRORS: dict[int, type[Error]] = {1: InputError, 2: UsageError, 3: MachineError}  # gk_status
 
 
@@ -51,6 +52,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "table_set_zone": (c_int, c_void_p, c_char_p),
     "table_join": (c_int, c_void_p, c_char_p, c_void_p),
     "table_has_dates": (c_int, c_void_p),
+    "table_set_shape": (c_int, c_void_p, c_void_p, c_size_t, c_size_t),
+    "table_shape": (c_size_t, c_void_p, c_void_p, c_void_p),
     "table_read": (c_int, c_void_p, c_char_p, POINTER(c_char_p), c_void_p),
     "table_rows": (c_size_t, c_void_p),
     "table_width": (c_size_t, c_void_p),
@@ -67,6 +70,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "job_new": (c_int, c_void_p, c_void_p),
     "job_set": (c_int, c_void_p, c_char_p, c_char_p),
     "job_set_param": (c_int, c_void_p, c_char_p, c_char_p),
+    "job_set_table": (c_int, c_void_p, c_char_p, c_void_p, c_size_t),
     "job_set_lanes": (c_int, c_void_p, c_void_p),
     "job_lanes": (c_int, c_void_p, c_void_p),
     "job_segments": (c_int, c_void_p, c_void_p, c_void_p),
@@ -77,6 +81,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "result_lanes": (c_void_p, c_void_p),
     "result_keys": (c_size_t, c_void_p),
     "result_series": (Column, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p),
+    "result_bins": (Column, c_void_p, c_size_t, c_size_t, c_void_p),
     "result_trades": (c_void_p, c_void_p),
     "reason": (c_char_p, c_int64),
     "result_figure": (c_double, c_void_p, c_int),
@@ -133,6 +138,7 @@ def _in_python_terms(message: bytes) -> str:
     """Respells gkrun's --max-leverage as the keyword max_leverage."""
     cause, newline, underlined = decode(message).partition("\n")
     cause = re.sub(r"--with (\w+)=FILE", r'`with_`={"\1": ...}', cause)
+    cause = re.sub(r"--table (\w+)=FILE", r'`tables`={"\1": ...}', cause)
     cause = re.sub(r"(?<!\S)--([a-z][a-z-]*)", lambda found: f"`{found[1].replace('-', '_')}`", cause)
     cause = re.sub(r"^-p |(?<=with )-p$", "`params` ", cause)
     cause = re.sub(r"`(from|with)`", r"`\1_`", cause)
@@ -146,11 +152,21 @@ def view(address: int | None, dtype: DTypeLike, count: int, owner: object = None
     return np.frombuffer(memory, dtype) if count else np.empty(0, dtype)
 
 
+def shape_of(table: int) -> tuple[tuple[int, ...], int]:
+    """An array's shape and axis; any other table has the shape ()."""
+    sizes, axis = (c_size_t * MAX_RANK)(), c_size_t()
+    rank = lib.table_shape(table, sizes, ctypes.byref(axis))
+    return tuple(sizes[:rank]), axis.value
+
+
 def columns_of(table: int, owner: object = None) -> list[tuple[str, Array]]:
-    rows = lib.table_rows(table)
+    shape = shape_of(table)[0] or (lib.table_rows(table),)
     columns = (lib.table_column(table, i) for i in range(lib.table_width(table)))
     return [
-        (decode(lib.table_header(table, i)), view(column.values, DTYPES[column.dtype], rows, owner))
+        (
+            decode(lib.table_header(table, i)),
+            view(column.values, DTYPES[column.dtype], math.prod(shape), owner).reshape(shape),
+        )
         for i, column in enumerate(columns)
     ]
 

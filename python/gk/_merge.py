@@ -7,7 +7,7 @@ import numpy as np
 
 from ._job import Job
 from ._library import FIGURES
-from ._part import Columns, Part, take_rows
+from ._part import Columns, Part, stack_bins, take_rows
 
 _LARGEST = ("registers", "shared_bytes", "local_bytes")  # the other figures add up
 _UNPLACED = re.compile(r"(.*: warning: )(\d+) orders? (?:was|were)( not placed.*)")
@@ -45,6 +45,7 @@ def _join(parts: list[Part]) -> Part:
         " + ".join(sorted({mode for part in parts for mode in part.mode.split(" + ")})),
         " + ".join(sorted({device for part in parts for device in part.device.split(" + ")})),
         _join_notices(parts),
+        {name: stack_bins([part.bins[name] for part in parts]) for name in parts[0].bins},
     )
 
 

@@ -24,6 +24,7 @@ class Part:
     mode: str
     device: str
     notices: list[str]
+    bins: Columns = dataclasses.field(default_factory=dict)  # [lane, bin], with NaN past a lane's last
 
 
 def distinct(columns: Iterable[tuple[str, Array]]) -> Columns:
@@ -46,12 +47,39 @@ def _copy_series(result: int, rows: int) -> tuple[Array, Array, Columns]:
             if not column.name:
                 break
             first_bar[row], bars[row] = first.value, count.value
-            if column.values:  # else it went to the caller's memory
-                pieces.append(view(column.values, DTYPES[column.dtype], count.value))
+            if not column.values:  # it went to the caller's memory, which takes one symbol
+                first_bar[:], bars[:] = first.value, count.value
+                break
+            pieces.append(view(column.values, DTYPES[column.dtype], count.value))
         if not pieces:
             break
         series.append((decode(column.name), np.concatenate(pieces)))
     return first_bar, bars, distinct(series)
+
+
+def stack_bins(blocks: Sequence[Array]) -> Array:
+    """Joins arrays of [lane, bin] that may differ in their numbers of bins."""
+    whole = np.empty((sum(map(len, blocks)), max(block.shape[1] for block in blocks)))
+    row = 0
+    for block in blocks:
+        rows, row = whole[row : row + len(block)], row + len(block)
+        rows[:, : block.shape[1]], rows[:, block.shape[1] :] = block, np.nan
+    return whole
+
+
+def _copy_bins(result: int, rows: int) -> Columns:
+    count, bins = ctypes.c_size_t(), {}
+    for index in itertools.count():
+        blocks = []
+        for row in range(rows):
+            column = lib.result_bins(result, row, index, ctypes.byref(count))
+            if not column.name:
+                break
+            blocks.append(view(column.values, "f8", count.value)[None])
+        if not blocks:
+            break
+        bins[decode(column.name)] = stack_bins(blocks)
+    return bins
 
 
 def copy_part(result: int, notices: list[str]) -> Part:
@@ -66,6 +94,7 @@ def copy_part(result: int, notices: list[str]) -> Part:
         decode(lib.result_mode(result)),
         decode(lib.result_device(result)),
         notices,
+        _copy_bins(result, lib.table_rows(table)),
     )
 
 
@@ -73,8 +102,13 @@ def _gather(values: Array, starts: Array, lengths: Array) -> Array:
     return np.concatenate([values[:0], *(values[s : s + n] for s, n in zip(starts, lengths, strict=True))])
 
 
+def _without_padding(bins: Array) -> Array:
+    """No bin holds NaN."""
+    return bins[:, ~np.isnan(bins).all(axis=0)]
+
+
 def take_rows(part: Part, rows: Sequence[int] | Array) -> Part:
-    """The lanes in `rows`, in that order, with their series and trades."""
+    """The lanes in `rows`, in that order, with their series, trades and bins."""
     starts, bars = (part.bars.cumsum() - part.bars)[rows], part.bars[rows]
     trades = part.trades
     if trades:
@@ -89,4 +123,5 @@ def take_rows(part: Part, rows: Sequence[int] | Array) -> Part:
         bars=bars,
         series={name: _gather(values, starts, bars) for name, values in part.series.items()},
         trades=trades,
+        bins={name: _without_padding(values[rows]) for name, values in part.bins.items()},
     )

@@ -24,6 +24,8 @@ class Program:
     columns: tuple[str, ...] = ()
     outs: tuple[str, ...] = ()
     results: tuple[str, ...] = ()
+    tables: tuple[str, ...] = ()
+    bins: tuple[str, ...] = ()
 
 
 Source = Program | str | os.PathLike[str] | Iterable[str]
@@ -85,8 +87,6 @@ def compile(source: Source, *, name: str | None = None, population: bool = False
         raise UsageError(f"a program is a string, a path or a list of strings; got {type(source).__name__}")
     with any_context() as context, open_program(context, program) as handle:
         warn(context.take_notices())
-        params, columns, outs, results = (_names(handle, kind) for kind in range(4))  # gk_name_kind
+        names = [_names(handle, kind) for kind in range(6)]  # gk_name_kind
         strategy = bool(lib.program_is_strategy(handle))
-    return Program(
-        program.name, program.source, program.is_population, strategy, params, columns, outs, results
-    )
+    return Program(program.name, program.source, program.is_population, strategy, *names)

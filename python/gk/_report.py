@@ -165,6 +165,7 @@ def _options(study: Study) -> str:
     job = study._job
     rows = [("data", f"{s.name} ({len(s.index):,} bars)") for s in study._data._symbols.values()]
     rows += [(f"with {name}", s.name) for name, s in study._winning_symbol().seconds.items()]
+    rows += [(f"table {name}", f"{len(values):,} values") for name, values in job.tables.items()]
     rows += [(f"param {name}", values) for name, values in job.params.items()]
     rows += [("lanes", f"{job.lanes.name} ({len(job.lanes.index):,} rows)")] if job.lanes else []
     rows += [(name, value) for name, value in job.options.items() if name not in ("series", "trades")]

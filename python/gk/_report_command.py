@@ -39,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("as in gkrun, whose --help explains them").add_argument
     add("-p", "--param", action="append", default=[], metavar="NAME=VALUES")
     add("--with", action="append", default=[], metavar="NAME=FILE")
+    add("--table", action="append", default=[], metavar="NAME=FILE")
     add("--programs", metavar="FILE")
     add("--whole-units", action="store_true", default=None)
     for name in _PASSED_ON:
@@ -66,7 +67,8 @@ def _run(options: dict[str, Any]) -> int:
         raise UsageError(f"{output}: error: there is no such folder")
     params = _pairs(options.pop("param"), "-p takes NAME=VALUES")
     seconds = options["with_"] = _pairs(options.pop("with"), "--with takes NAME=FILE")
-    inputs = (path, *files, options["lanes"], *seconds.values())
+    tables = options["tables"] = _pairs(options.pop("table"), "--table takes NAME=FILE")
+    inputs = (path, *files, options["lanes"], *seconds.values(), *tables.values())
     if Path(output).resolve() in [Path(name).resolve() for name in inputs if name]:
         raise UsageError(f"{output}: error: the page would overwrite an input")
     check_top(top)
@@ -81,7 +83,7 @@ def _run(options: dict[str, Any]) -> int:
 def _say(message: object, *_: object) -> None:
     """Respells the keyword `max_leverage` as --max-leverage."""
     cause, newline, underlined = str(message).partition("\n")
-    cause = re.sub(r'`with_`={"(\w+)": ...}', r"--with \1=FILE", cause)
+    cause = re.sub(r'`(with|table)[_s]`={"(\w+)": ...}', r"--\1 \2=FILE", cause)
     cause = re.sub(r"`([a-z_]+?)_?`", lambda found: f"--{found[1].replace('_', '-')}", cause)
     placed = ": error: " in cause or ": warning: " in cause
     print(

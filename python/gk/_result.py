@@ -1,6 +1,8 @@
 """A run's outputs as pandas frames."""
 
+import copy
 import dataclasses
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,7 +15,7 @@ from ._device import to_host
 from ._errors import UsageError
 from ._job import Job
 from ._library import Array, decode, lib
-from ._part import Columns, Part, distinct, take_rows
+from ._part import Columns, Part, distinct, stack_bins, take_rows
 
 
 class Labels:
@@ -25,6 +27,7 @@ class Labels:
         self.indexes = [symbol.index for symbol in symbols]
         self.backwards = all(symbol.backwards for symbol in symbols)
         self.times = [symbol.dates for symbol in symbols]
+        self.shape, self.axis = next((symbol.shape, symbol.axis) for symbol in symbols)
 
 
 def series_labels(names: Sequence[str], keys: Columns) -> "pd.Index[Any]":
@@ -41,9 +44,9 @@ class Result:
     """What `gk.run` returns. The frames are made when first asked for."""
 
     def __init__(
-        self, job: Job, labels: Labels, part: Part, one_lane: bool, on_gpu: Mapping[str, Any] | None = None
+        self, job: Job, labels: Labels, part: Part, one_lane: bool, arrays: Mapping[str, Any] | None = None
     ) -> None:
-        self._on_gpu = on_gpu or {}  # the series as [bar, lane], if the part lacks them
+        self._arrays = arrays or {}  # the series as SeriesArrays has them, if the part lacks them
         self._job, self._labels, self._part, self._one_lane = job, labels, part, one_lane
         self.program = job.program
         self.mode = part.mode
@@ -54,7 +57,14 @@ class Result:
         """Seconds by phase, the counts of lanes and lane-bars, and the kernel's use of the GPU."""
 
     def __repr__(self) -> str:
-        return repr(self.results if self._part.results else self.series)
+        if self._part.results:
+            return repr(self.results)
+        if self._part.bins and not self.program.outs:
+            return repr(self.bins)
+        return repr(self.arrays if self._is_volume() else self.series)
+
+    def _is_volume(self) -> bool:
+        return bool(self._labels.shape and self._arrays)
 
     def _symbol_numbers(self) -> Array:
         several = len(self._labels.symbols) > 1
@@ -67,7 +77,7 @@ class Result:
 
     @property
     def keys(self) -> list[str]:
-        """The columns of `results` that tell lanes apart: `symbol`, `program` and the parameters."""
+        """The columns of `results` that tell lanes apart: `symbol`, `program`, the parameters and `place`."""
         return list(self._part.keys)
 
     @cached_property
@@ -105,17 +115,34 @@ class Result:
     def arrays(self) -> dict[str, Any]:
         """Each series of one symbol as an array of [bar] or, with several lanes, [bar, lane], oldest first.
 
+        For data that is an array, each has its shape, after an axis for the settings if there are several.
         For CuPy or PyTorch data on a GPU, they are arrays of that library which the GPU wrote in place.
         """
+        if self._is_volume():
+            return {name: values[0] if len(values) == 1 else values for name, values in self._arrays.items()}
         if len(self._labels.symbols) > 1 and not self._one_lane:
             raise UsageError("several symbols do not make one array; use .lane(row).arrays")
         lanes = len(self._part.bars)
-        arrays = self._on_gpu or {n: v.reshape(lanes, -1).T for n, v in self._with_series().series.items()}
+        arrays = self._arrays or {n: v.reshape(lanes, -1).T for n, v in self._with_series().series.items()}
         return {name: values[:, 0] if self._one_lane else values for name, values in arrays.items()}
 
+    @cached_property
+    def bins(self) -> pd.DataFrame:
+        """A row per bin, and a column for each `bins`, labelled as in `series`. NaN pads the shorter ones."""
+        if len(self._part.bars) and not self._part.bins:
+            why = "pass bins=True" if self.program.bins else "the program has none"
+            raise UsageError(f"this run kept no bins; {why}")
+        blocks = list(self._part.bins.values())
+        if not blocks:
+            return pd.DataFrame()
+        values = blocks[0] if len(blocks) == 1 else stack_bins(blocks)
+        labels = series_labels(list(self._part.bins), {} if self._one_lane else self._keys())
+        return pd.DataFrame(values.T, pd.RangeIndex(values.shape[1], name="bin"), labels, copy=False)
+
     def _with_series(self) -> Part:
-        if self._on_gpu:
-            series = {name: to_host(values).T.ravel() for name, values in self._on_gpu.items()}
+        if self._arrays:
+            bars = self._labels.axis + 1 if self._is_volume() else 0
+            series = {n: np.moveaxis(to_host(values), bars, -1).ravel() for n, values in self._arrays.items()}
             return dataclasses.replace(self._part, series=series)
         if len(self._part.bars) and not self._part.series:
             why = "pass series=True" if self.program.outs or self.program.is_strategy else "there is no 'out'"
@@ -154,5 +181,12 @@ class Result:
         if not -rows <= row < rows:
             raise IndexError(f"there is no lane {row} among the {rows} kept")
         row %= rows
-        on_gpu = {name: values[:, row : row + 1] for name, values in self._on_gpu.items()}
-        return Result(self._job, self._labels, take_rows(self._part, [row]), True, on_gpu)
+        labels, arrays = copy.copy(self._labels), self._arrays
+        column = row
+        if self._is_volume():
+            pitch = math.prod(labels.shape[labels.axis + 1 :])
+            outer, column = divmod(row, pitch)
+            arrays = {n: v.reshape(-1, labels.shape[labels.axis], pitch)[outer] for n, v in arrays.items()}
+        labels.shape = ()
+        arrays = {name: values[:, column : column + 1] for name, values in arrays.items()}
+        return Result(self._job, labels, take_rows(self._part, [row]), True, arrays)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from ._data import borrow
-from ._device import DeviceSeries
+from ._device import SeriesArrays
 from ._errors import UsageError, warn
 from ._job import make_job, with_usual_outputs
 from ._library import Progress
@@ -43,22 +43,26 @@ def run(
     shards: how many, for those two.
     options: gkrun's, with _ for -, as in mode="cpu", fee=0.001, top=10, by="sharpe", from_="2020-01-01".
         with_={"spy": data} adds second symbols, and tz="America/New_York" sets the calendar's clock.
-        series=True and trades=True keep those for every lane kept; a lone lane keeps them anyway.
+        tables={"y": values} fills tables, and axis=K runs along that axis of an array.
+        series=True, bins=True and trades=True keep those for every lane kept; a lone lane keeps them anyway.
     """
     if engine not in ("local", "ray"):
         raise UsageError(f"`engine` takes one of: local ray; got {engine!r}")
     bars = borrow(data, options, progress if isinstance(progress, bool | None) else False)
     job = make_job(source, params, lanes, options)
     count = job.count_lanes(bars)
-    job = with_usual_outputs(job, count)
-    on_gpu = None
+    job = with_usual_outputs(job, bars, count)
+    into, shape = None, bars._shape()
     with progress_bar(progress, job.program.name) as show:
         if engine == "local" and checkpoint is None and shards is None:
-            if len(bars.symbols) == 1 and (columns := bars._on_gpu()):
-                on_gpu = DeviceSeries(columns[0])
-            part = job.run(bars, show, on_gpu)
+            columns = bars._on_gpu()
+            if len(bars.symbols) == 1 and (columns or shape):
+                into = SeriesArrays(columns[0] if columns else None, shape)
+            part = job.run(bars, show, into)
+        elif shape:
+            raise UsageError("an array is run whole, so it takes no `checkpoint`, `shards` or Ray")
         else:
             part = run_shards(job, bars, count, engine == "ray", checkpoint, shards, show)
     warn(part.notices)
     one_lane = count == 1 or job.options.get("top") == "1"
-    return Result(job, Labels(bars), part, one_lane, distinct(on_gpu.arrays) if on_gpu else {})
+    return Result(job, Labels(bars), part, one_lane, distinct(into.arrays) if into else {})

@@ -215,7 +215,7 @@ class Stream:
         symbol, *others = loaded._symbols.values()
         if options:
             raise UsageError(f"extend takes the options for reading data, and `{min(options)}` is not one")
-        if others or loaded._on_gpu():
+        if others or loaded._on_gpu() or symbol.shape:
             raise UsageError("a stream takes the bars of one symbol, in the host's memory")
         series = np.empty((len(self.program.outs) * self.lanes, len(symbol.index)))
         with self._lock:

@@ -152,7 +152,7 @@ class Study:
             values = self._params.values()
             params = {name: repr(float(v[row])) for name, v in zip(program.params, values, strict=True)}
             options = {name: value for name, value in self._job.options.items() if name not in _OF_THE_SWEEP}
-            job = Job(program, params, None, {**options, "equity": "1", "trades": "1"})
+            job = Job(program, params, None, {**options, "equity": "1", "trades": "1"}, self._job.tables)
             self._rerun[row] = self._alone(self._symbols[row], job)
         return self._rerun[row]
 
@@ -343,6 +343,8 @@ def study(
         options["metrics"] = [*([metrics] if isinstance(metrics, str) else metrics), by.removeprefix("-")]
     reading = spell_options({name: options.get(name) for name in (*READER_OPTIONS, "tz")})
     bars = borrow(data, options, progress if isinstance(progress, bool | None) else False)
+    if bars._shape():
+        raise UsageError("a study takes symbols, not an array; pass its series as a dict of them")
     bars = bars if bars is data else load(bars)  # lanes run again later, when the caller's may have changed
     options.update(segments=segments, series=False, trades=False)
     sweep = run(program, bars, params, progress=progress, **options)

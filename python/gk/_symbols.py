@@ -3,6 +3,8 @@
 import ctypes
 import dataclasses
 import datetime
+import json
+import math
 import os
 import weakref
 from collections.abc import Hashable, Mapping
@@ -12,9 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._device import DeviceColumn, is_on_gpu
+from ._device import DeviceColumn, is_on_gpu, to_host
 from ._errors import InputError, UsageError, warn
-from ._library import Array, Context, Progress, columns_of, encode, lib, view
+from ._library import Array, Context, Progress, columns_of, encode, lib, shape_of, view
 from ._times import as_arrays, find_times, runs_backwards
 
 _PRICES = ("open", "high", "low", "close", "volume")
@@ -32,8 +34,14 @@ class Symbol:
     backwards: bool = False  # the caller had the newest first
     advice: str = ""  # for a program that misses a column
     only_dates: bool = False  # the times have no time of day and no zone
+    shape: tuple[int, ...] = ()  # of an array, each of whose columns has it
+    axis: int = 0
     labelled_by_time: bool = False  # the caller has no labels
     seconds: dict[str, "Symbol"] = dataclasses.field(default_factory=dict)  # of `with_`
+
+    @property
+    def places(self) -> int:
+        return math.prod(self.shape[: self.axis] + self.shape[self.axis + 1 :])
 
 
 def _is_path(data: object) -> bool:
@@ -69,6 +77,7 @@ def _read(path: str, name: str, options: Mapping[str, str], progress: Progress |
     warn(context.take_notices())
     rows = lib.table_rows(table)
     symbol = Symbol(name, [*columns_of(table.value or 0, context)], pd.RangeIndex(rows, name="bar"))
+    symbol.shape, symbol.axis = shape_of(table.value or 0)
     if lib.table_times(table):
         symbol.times = view(lib.table_times(table), "i8", rows, context)
         symbol.index = times = pd.DatetimeIndex(symbol.times.view("M8[ns]"), name="time")
@@ -101,7 +110,7 @@ def _from_array(data: Any, name: str) -> pd.DataFrame:
     if array.ndim == 0:
         raise UsageError(f"data is a frame, an array, a path, or a dict of them; got {type(data).__name__}")
     if array.ndim > 2:
-        raise InputError(f"{name}: error: an array has a row for each bar, and this one is {array.shape}")
+        raise InputError(f"{name}: error: a table has one or two axes, and this is {array.shape}")
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     return pd.DataFrame(
         array, columns=pd.Index(["close"]) if array.ndim == 1 and not array.dtype.names else None, copy=False
@@ -217,6 +226,43 @@ def _from_gpu(data: Any, name: str) -> Symbol:
     return symbol
 
 
+def _volume_column(data: Any, name: str) -> Array | DeviceColumn:
+    if is_on_gpu(data):
+        return DeviceColumn(data, name)
+    if isinstance(data, pd.DataFrame) or _is_polars(data):
+        raise UsageError(f"`axis` is for arrays, and {name} is a frame; pass its to_numpy()")
+    try:
+        array = np.asanyarray(data.detach() if hasattr(data, "requires_grad") else data)
+    except ValueError:
+        raise InputError(f"{name}: error: the rows differ in length") from None
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"{name}: error: the array holds {array.dtype}, not real numbers")
+    array = array.astype("f4" if array.dtype.str[1:] == "f4" else "f8", copy=False)
+    return np.require(np.ma.filled(array, np.nan), requirements=["C", "A"])
+
+
+def _from_volume(data: Any, name: str, axis: str) -> Symbol:
+    """An array, or a dict of arrays of one shape, as a series along an axis for each place on the others."""
+    given = data if isinstance(data, Mapping) else {"close": data}
+    columns = [(str(label), _volume_column(values, name)) for label, values in given.items()]
+    shapes = {values.shape for _, values in columns}
+    if len(shapes) != 1:
+        raise InputError(
+            f"{name}: error: the columns do not make an array: their shapes are {sorted(shapes)}"
+        )
+    shape = shapes.pop()
+    if axis not in map(str, range(-len(shape), len(shape))):
+        raise UsageError(f"{name} has the shape {shape}, so it has no `axis` {axis}")
+    index = pd.RangeIndex(shape[int(axis)], name="bar")
+    return Symbol(name, columns, index, shape=shape, axis=int(axis) % len(shape))
+
+
+def _is_volume(data: Any) -> bool:
+    if isinstance(data, Mapping):
+        return bool(data) and all(map(_is_volume, data.values()))
+    return not _is_polars(data) and len(getattr(data, "shape", ())) > 2
+
+
 def _split_tickers(frame: pd.DataFrame) -> dict[Hashable, object]:
     """yfinance labels a column with a field and a ticker, in either order, and pads with empty rows."""
     levels = [frame.columns.get_level_values(level) for level in range(frame.columns.nlevels)]
@@ -270,10 +316,12 @@ def _symbol(data: Any, name: str, options: Mapping[str, str], progress: Progress
         return _read(os.fspath(data), name, options, progress)
     if _is_path(data):
         data = _read_parquet(os.fspath(data))
-    if unused := sorted(options.keys() - {"columns"}):
+    if unused := sorted(options.keys() - {"columns", "axis"}):
         raise UsageError(
             f"`{unused[0].replace('-', '_')}` is for reading files, and {name} is not read by gk"
         )
+    if "axis" in options or _is_volume(data):
+        return _name_columns(_from_volume(data, name, options.get("axis", "0")), options.get("columns"))
     if any(map(is_on_gpu, data.values() if isinstance(data, Mapping) else [data])):
         return _name_columns(_from_gpu(data, name), options.get("columns"))
     frame = as_frame(data, name)
@@ -290,18 +338,50 @@ def _symbol(data: Any, name: str, options: Mapping[str, str], progress: Progress
 
 
 def as_symbols(data: object, options: Mapping[str, str], progress: Progress | None) -> dict[Hashable, Symbol]:
-    return {label: _symbol(part, str(label), options, progress) for label, part in _split(data).items()}
+    parts = {"data": data} if "axis" in options and not _is_path(data) else _split(data)
+    return {label: _symbol(part, str(label), options, progress) for label, part in parts.items()}
 
 
-def as_lanes(lanes: object) -> Symbol:
+def as_table(name: str, values: Any) -> Array:
+    """The values of a program's table, from a file or from any one row or column of numbers."""
+    if is_read_by_gk(values):
+        values = _read(os.fspath(values), os.fspath(values), {"list": "1"}, None).columns[0][1]
+    try:
+        array = np.array(to_host(values), "f8")
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the table {name!r} takes numbers: {error}") from None
+    if array.squeeze().ndim > 1:
+        raise InputError(f"the table {name!r} is one row or one column of numbers, not {array.shape}")
+    return array.ravel()
+
+
+def _read_json(path: str) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(json.loads(Path(path).expanduser().read_bytes()))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: error: {getattr(error, 'strerror', None) or error}") from None
+
+
+def as_lanes(lanes: Any) -> Symbol:
     """A table of parameter values. `symbol` is passed over, so that results can be run again."""
-    if isinstance(lanes, str | os.PathLike):
-        return _read(os.fspath(lanes), os.fspath(lanes), {"plain": "1"}, None)
-    frame = as_frame(lanes, "lanes")
-    symbol = Symbol("lanes", [], frame.index)
+    name = os.fspath(lanes) if _is_path(lanes) else "lanes"
+    if _is_path(lanes) and name.lower().endswith(".json"):
+        lanes = _read_json(name)
+    elif is_read_by_gk(lanes):
+        return _read(name, name, {"plain": "1"}, None)
+    elif _is_path(lanes):
+        lanes = _read_parquet(name)
+    elif type(lanes).__module__.startswith("gk."):  # a Result or a Study
+        lanes = lanes.results
+    elif _is_record(lanes) or (
+        isinstance(lanes, pd.Series) and lanes.index.inferred_type == "string"
+    ):  # a row
+        lanes = pd.DataFrame([dict(lanes)])
+    frame = as_frame(lanes, name)
+    symbol = Symbol(name, [], frame.index)
     for label, column in frame.drop(columns="symbol", errors="ignore").items():
         values = as_floats(column)
         if values is None:
-            raise _refuse_text(column, "lanes")
+            raise _refuse_text(column, name)
         symbol.columns.append((str(label), values))
     return symbol

@@ -108,18 +108,23 @@ static void convert_times(gk_reader *reader, const gk_field *field, char *values
     reader->table->dates = unit == GK_DAY;
 }
 
+static void append_numbers(gk_reader *reader, const gk_field *field, char *values, size_t count)
+{
+    for (size_t i = 0; field->kind != 'f' && i < count; i++) {
+        double value = value_at(field, values, i);
+        memcpy(values + 8 * i, &value, 8);
+    }
+    gk_table_append_header(reader->task, reader->table, field->name,
+                           stored_size(field) == 4 ? GK_F32 : GK_F64, values);
+}
+
 static void add_field(gk_reader *reader, const gk_field *field, char *values)
 {
     gk_table *table = reader->table;
     int64_t unit = reader->plain ? 0 : time_unit(field, values, table->rows);
     if (unit && !table->times) convert_times(reader, field, values, unit);
     if (unit || (!reader->plain && gk_names_time(field->name))) return;
-    for (size_t row = 0; field->kind != 'f' && row < table->rows; row++) {
-        double value = value_at(field, values, row);
-        memcpy(values + 8 * row, &value, 8);
-    }
-    gk_table_append_header(reader->task, table, field->name, stored_size(field) == 4 ? GK_F32 : GK_F64,
-                           values);
+    append_numbers(reader, field, values, table->rows);
 }
 
 void gk_read_array(gk_reader *reader, gk_array *array)
@@ -139,6 +144,41 @@ void gk_read_array(gk_reader *reader, gk_array *array)
         if (columns[i]) add_field(reader, &fields[i], columns[i]);
     if (!reader->table->width) gk_read_fail(reader, 0, "the file has no column of numbers");
     if (!reader->plain) gk_finish_bars(reader, NULL);
+}
+
+/* Fortran's order has a plane for each index of the last axis. Several are turned at a time, so that each
+ * write fills a line of the cache. */
+static void read_turned(gk_reader *reader, const gk_field *field, char *values, size_t count)
+{
+    const size_t *shape = reader->table->shape, last = reader->table->rank - 1;
+    size_t size = stored_size(field), plane = count / shape[last];
+    size_t step = GK_MIN(GK_MAX(16, CHUNK / size / plane), shape[last]), strides[GK_MAX_RANK] = {0};
+    for (size_t axis = last, stride = 1; axis--;) strides[axis] = stride *= shape[axis + 1];
+    char *planes = GK_NEW(reader->task, char, (step * plane * size));
+    const gk_field stored = {.kind = 'f', .size = size};
+    for (size_t first = 0; first < shape[last]; first += step) {
+        size_t depth = GK_MIN(step, shape[last] - first), index[GK_MAX_RANK] = {0}, to = first;
+        read_records(reader, field, 1, depth * plane, &planes);
+        for (size_t from = 0; from < plane; from++) {
+            gather(&stored, planes + from * size, plane * size, depth, values + to * size);
+            for (size_t axis = 0; axis < last; index[axis++] = 0) {
+                to += strides[axis];
+                if (++index[axis] < shape[axis]) break;
+                to -= strides[axis] * shape[axis];
+            }
+        }
+    }
+}
+
+void gk_read_volume(gk_reader *reader, const gk_field *field, bool fortran_order)
+{
+    size_t count = reader->table->rows * gk_table_places(reader->table);
+    char *values = new_column(reader, count, stored_size(field));
+    if (fortran_order)
+        read_turned(reader, field, values, count);
+    else
+        read_records(reader, field, 1, count, &values);
+    append_numbers(reader, field, values, count);
 }
 
 /* Counts over a sample of the file's 8-byte words, each either a float64 or two float32. */

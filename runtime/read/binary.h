@@ -21,4 +21,7 @@ typedef struct {
 /* Reads the rest of the file into the table. --columns, if given, has a name for each field. */
 void gk_read_array(gk_reader *reader, gk_array *array);
 
+/* The same for the one column of a table that has its shape already. */
+void gk_read_volume(gk_reader *reader, const gk_field *field, bool fortran_order);
+
 #endif

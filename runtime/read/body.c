@@ -212,6 +212,13 @@ static void find_mark(gk_layout *layout, char delimiter)
     layout->mark = comma ? ',' : '.';
 }
 
+/* Words, or the ",0" that pandas writes over a series without a name. */
+static bool names_a_list(gk_reader *reader, const gk_row *row, const gk_row *end)
+{
+    tally cells = tally_row(reader, row);
+    return cells.values ? row + 1 < end && !*row->cells[0] : cells.of[GK_CELL_TEXT];
+}
+
 void gk_find_body(gk_reader *reader, gk_rows *rows, gk_layout *layout)
 {
     char delimiter;
@@ -227,10 +234,13 @@ void gk_find_body(gk_reader *reader, gk_rows *rows, gk_layout *layout)
     if (reader->plain) {
         header = top;
         while (header + 1 < end && *header->cells[0] == '#') header++;
-        if (tally_row(reader, header).of[GK_CELL_NUMBER])
+        tally cells = tally_row(reader, header);
+        bool names = reader->list ? names_a_list(reader, header, end) : !cells.of[GK_CELL_NUMBER];
+        if (!names && !reader->list)
             gk_read_fail(reader, header->line, "the first row must name the columns");
-        start = header + 1;
+        start = header + names;
         if (start == end) gk_read_fail(reader, header->line, "no rows follow the header");
+        if (!names) header = NULL;
     } else {
         if (sample.count > 1 && is_numbering(reader, top, top + 1)) top++;
         const gk_row *model = find_model(reader, (gk_sample){top, (size_t)(end - top)}), *bar = top;

@@ -243,6 +243,10 @@ void gk_sort_columns(gk_reader *reader, gk_layout *layout)
     size_t given = reader->columns.count, width = layout->clock = layout->width;
     bool renamed = given >= layout->needed && given <= width, unnamed = !given && !layout->header_line;
     layout->names = GK_NEW(reader->task, const char *, width);
+    if (reader->list && !layout->header_line) {
+        for (size_t i = 0; i < layout->needed; i++) layout->names[i] = "";
+        return;
+    }
     if (reader->plain) {
         for (size_t i = 0; i < width; i++) layout->names[i] = *layout->headers[i] ? layout->headers[i] : NULL;
         return;

@@ -83,8 +83,9 @@ static void meet_text(loader *load, const gk_row *row, column *c)
     if (marked)
         gk_read_fail(reader, row->line, "%s in column %s is not a number, as other cells have a decimal %s",
                      gk_quote(reader, cell), label(load, c), load->layout.mark == '.' ? "point" : "comma");
-    if (!reader->plain && (c->numbers || gk_usual_role(c->name) != GK_ROLES || strpbrk(cell, "0123456789") ||
-                           row->line <= load->layout.body.at[load->layout.body.count - 1].line))
+    if (reader->list ||
+        (!reader->plain && (c->numbers || gk_usual_role(c->name) != GK_ROLES || strpbrk(cell, "0123456789") ||
+                            row->line <= load->layout.body.at[load->layout.body.count - 1].line)))
         gk_read_fail(reader, row->line, "%s in column %s is not a number", gk_quote(reader, cell),
                      label(load, c));
     if (c->numbers)
@@ -205,12 +206,12 @@ static void add_columns(loader *load)
     gk_table *table = reader->table;
     for (column *c = load->columns.at; c < load->columns.at + load->columns.count; c++) {
         bool inner = table->headerless && table->width && c->source < load->layout.needed;
-        if (c->text || (!c->numbers && !*c->name && !inner)) continue;
+        if (c->text || (!c->numbers && !*c->name && !inner && !reader->list)) continue;
         if (!reader->plain) {
             gk_table_append_header(reader->task, table, c->name, GK_F64, c->values->at);
             continue;
         }
-        if (gk_table_find(table, c->name) >= 0)
+        if (!reader->list && gk_table_find(table, c->name) >= 0)
             gk_read_fail(reader, load->layout.header_line, "two columns are named %s", label(load, c));
         gk_table_append(reader->task, table, c->name, GK_F64, c->values->at);
     }

@@ -17,7 +17,7 @@ typedef struct {
     char *at;
     gk_array array;
     bool structured;
-    size_t shape[2], axes;
+    size_t shape[GK_MAX_RANK], axes;
 } header;
 
 static _Noreturn void damaged(gk_reader *reader)
@@ -100,7 +100,8 @@ static void parse_shape(header *h)
     expect(h, "(");
     for (h->axes = 0; !accept(h, ")"); h->axes++) {
         if (!isdigit((unsigned char)*h->at)) damaged(h->reader);
-        if (h->axes == 2) gk_read_fail(h->reader, 0, "the array has more than two dimensions");
+        if (h->axes == GK_MAX_RANK)
+            gk_read_fail(h->reader, 0, "the array has more than %d axes", GK_MAX_RANK);
         h->shape[h->axes] = strtoul(h->at, &h->at, 10);
         accept(h, "L");
         accept(h, ",");
@@ -142,19 +143,68 @@ static char *read_header(gk_reader *reader)
     return text;
 }
 
+/* A table's values may lie along any one axis. */
+static void flatten(header *h)
+{
+    size_t longest = 1, long_axes = 0;
+    gk_text shape = {0};
+    for (size_t i = 0; i < h->axes; i++) {
+        gk_print(h->reader->task, &shape, "%s%zu", i ? " x " : "", h->shape[i]);
+        if (h->shape[i] != 1) longest = h->shape[i], long_axes++;
+    }
+    if (long_axes > 1 || !longest)
+        gk_read_fail(h->reader, 0, "a table is one row or one column of numbers, and this is %s", shape.at);
+    h->shape[0] = longest;
+    h->axes = 1;
+}
+
+static void read_volume(header *h)
+{
+    gk_reader *reader = h->reader;
+    gk_table *table = reader->table;
+    gk_field *field = h->array.fields.at;
+    long axes = (long)h->axes;
+    if (h->structured || !axes || reader->plain)
+        gk_read_fail(reader, 0, "%s",
+                     reader->plain ? "the array must have one or two axes"
+                                   : "a series along an axis needs an array of plain numbers, with an axis");
+    if (reader->axis < -axes || reader->axis >= axes)
+        gk_fail(reader->task, GK_FAULT_USAGE, "%s has %ld ax%cs, so --axis takes %ld to %ld; got %ld",
+                table->name, axes, axes == 1 ? 'i' : 'e', -axes, axes - 1, reader->axis);
+    if (reader->columns.count > 1 || (reader->columns.count && !reader->columns.at[0]))
+        gk_read_fail(reader, 0, "the array is one column, so --columns takes one name");
+    size_t axis = (size_t)((reader->axis + axes) % axes);
+    table->rows = h->shape[axis];
+    gk_shape_table(reader->task, table, h->shape, h->axes, axis);
+    size_t bytes = table->rows * gk_table_places(table) * field->size;
+    if (bytes != (size_t)(reader->size - reader->done))
+        gk_read_fail(reader, 0, "the header describes %zu bytes, but %" PRId64 " follow it", bytes,
+                     reader->size - reader->done);
+    field->name = reader->columns.count ? reader->columns.at[0] : "close";
+    table->headerless = true;
+    gk_read_volume(reader, field, h->array.by_column);
+    gk_apply_zone(reader->task, table);
+}
+
 void gk_read_npy(gk_reader *reader)
 {
     if (reader->size < 0) gk_read_fail(reader, 0, "a .npy must be a regular file");
     header h = {.reader = reader, .at = read_header(reader)};
     parse_header(&h);
+    if (reader->list) flatten(&h);
+    if (reader->has_axis || h.axes > 2) {
+        read_volume(&h);
+        return;
+    }
     gk_array *array = &h.array;
     size_t across = h.axes == 2 ? h.shape[1] : 1;
     if (!h.axes || !across || (h.structured && across > 1))
         gk_read_fail(reader, 0, "the array must have a row for each bar");
     if (across > GK_MAX_COLUMNS)
-        gk_read_fail(reader, 0,
-                     "more than %d columns: the array must have a row for each bar, so transpose it",
-                     GK_MAX_COLUMNS);
+        gk_read_fail(
+            reader, 0,
+            "more than %d columns: the array must have a row for each bar, so transpose it or pass --axis",
+            GK_MAX_COLUMNS);
     array->rows = h.shape[0];
     if (h.structured) array->by_column = false;
     if (!h.structured && across == 1) array->fields.at[0].name = "close";

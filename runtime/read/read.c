@@ -6,6 +6,7 @@
 #include <math.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -114,12 +115,36 @@ static void set_option(gk_reader *reader, const char *name, const char *value)
         reader->encoding = value;
     } else if (!strcmp(name, "tz")) {
         reader->zone = value;
-    } else if (!strcmp(name, "plain")) {
-        if (!gk_listed("0 1 ", value)) gk_fail(task, GK_FAULT_USAGE, "plain must be 0 or 1, got '%s'", value);
-        reader->plain = *value == '1';
+    } else if (!strcmp(name, "axis")) {
+        char *end;
+        reader->axis = strtol(value, &end, 10);
+        reader->has_axis = true;
+        if (*end || end == value)
+            gk_fail(task, GK_FAULT_USAGE, "--axis takes a whole number, such as 0 or -1; got '%.100s'",
+                    value);
+    } else if (gk_listed("plain list ", name)) {
+        if (!gk_listed("0 1 ", value))
+            gk_fail(task, GK_FAULT_USAGE, "%s must be 0 or 1, got '%s'", name, value);
+        *(*name == 'p' ? &reader->plain : &reader->list) = *value == '1';
     } else {
         gk_fail(task, GK_FAULT_USAGE, "a data file has no option '%s'", name);
     }
+}
+
+/* Leaves the numbers of a lone row or column as one column of f64. */
+static void make_list(gk_reader *reader)
+{
+    gk_table *table = reader->table;
+    if (table->rows > 1 && table->width > 1)
+        gk_read_fail(reader, 0, "a table is one row or one column of numbers, and this has %zu rows of %zu",
+                     table->rows, table->width);
+    size_t count = table->rows * table->width;
+    double *values = gk_alloc_in(reader->task, &table->arena, count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = gk_column_at(table->columns[i % table->width], i / table->width);
+    table->columns[0] = (gk_column){"value", GK_F64, values};
+    table->rows = count;
+    table->width = 1;
 }
 
 static void read_file(gk_task *task, void *arg)
@@ -131,7 +156,7 @@ static void read_file(gk_task *task, void *arg)
 
     bool piped = !strcmp(reader->path, "-");
     gk_table_start(task, reader->ctx, piped ? "stdin" : reader->path, 0, &reader->table);
-    reader->table->plain = reader->plain;
+    reader->table->plain = reader->plain |= reader->list;
     if (reader->zone) reader->table->zone = gk_load_zone(task, &reader->table->arena, reader->zone);
     reader->file = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(reader->path, O_RDONLY | O_CLOEXEC);
     struct stat status;
@@ -141,12 +166,15 @@ static void read_file(gk_task *task, void *arg)
     const char *extension = strrchr(reader->path, '.');
     if (reader->follower && extension && (!strcasecmp(extension, ".bin") || !strcasecmp(extension, ".npy")))
         gk_fail(task, GK_FAULT_USAGE, "--follow reads CSV, and %s is binary", reader->path);
-    if (extension && !strcasecmp(extension, ".bin"))
-        gk_read_bin(reader);
-    else if (extension && !strcasecmp(extension, ".npy"))
+    if (extension && !strcasecmp(extension, ".npy"))
         gk_read_npy(reader);
+    else if (reader->has_axis)
+        gk_fail(task, GK_FAULT_USAGE, "--axis is for .npy files, and %s is not one", reader->table->name);
+    else if (extension && !strcasecmp(extension, ".bin"))
+        gk_read_bin(reader);
     else
         gk_read_csv(reader);
+    if (reader->list) make_list(reader);
 }
 
 static gk_status run_reader(gk_reader reader, gk_table **out)

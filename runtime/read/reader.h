@@ -19,7 +19,9 @@ typedef struct {
     GK_LIST(const char *) columns; /* as given; NULL leaves a column out */
     const char *dtype, *encoding, *zone;
     const char *date_pattern, *date_order; /* the two forms of --date-format */
-    bool plain;
+    bool plain, list;                      /* a list is plain too */
+    bool has_axis;
+    long axis;
     gk_bar_fn *follower; /* of gk_table_follow */
     void *user;
 
