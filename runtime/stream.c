@@ -262,6 +262,7 @@ static void start(gk_task *task, void *arg)
     plan(task, stream, job, s->layout, &lanes);
     place_series(task, stream, job);
     place_lanes(task, stream, &lanes);
+    gk_furnish_frame(&stream->engine, &lanes, &stream->frame);
     prepare(task, stream);
     gk_stream_set_clock(stream, (gk_clock){0, GK_NOT_YET, GK_NO_TIME, GK_NO_TIME});
     run_part(stream, GK_SETUP, 0, 1);
@@ -405,6 +406,7 @@ static void run_rows(const pushing *p, size_t first, size_t count, double *spare
     engine->call.wait(engine);
     stream->last_row = count - 1;
     stream->finished = false;
+    if (stream->frame.report) gk_read_report(engine, stream->program->unit, &stream->frame);
 }
 
 static void push_bar(gk_task *task, void *arg)

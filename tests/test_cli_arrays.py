@@ -40,12 +40,12 @@ VALUES = [200000000, 0.25, np.nan, -3]
         ("y.csv", lambda path: pd.Series(VALUES, name="rate").to_csv(path)),
         ("y.npy", lambda path: np.save(path, VALUES)),
         ("y.npy", lambda path: np.save(path, np.float32(VALUES).reshape(1, 4, 1))),
-        ("y.bin", lambda path: np.float32(VALUES).tofile(path)),
+        ("y.bin", lambda path: np.float64(VALUES).tofile(path)),
     ],
 )
 def test_a_table_as_users_save_it(gkrun, name, save):
     save(gkrun.folder / name)
-    done = looked_up(gkrun, name)
+    done = looked_up(gkrun, name, "--dtype=f64")
     np.testing.assert_array_equal(frame(done.stdout).v, [*VALUES, np.nan, np.nan])
     assert not done.stderr
 
