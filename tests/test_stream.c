@@ -213,7 +213,7 @@ static void moves_between_modes(void **state)
 
 /* ---- The stored format ------------------------------------------------------------------------------ */
 
-/* Makes the sample for a new version of the format. */
+/* Makes a new sample. One that exists has been released, and is never written over. */
 static void write_sample(gk_job *job, const gk_result *batch, const char *path)
 {
     gk_stream *stream;
@@ -222,27 +222,34 @@ static void write_sample(gk_job *job, const gk_result *batch, const char *path)
     OK(gk_stream_new(job, data, &stream));
     no_difference(stream_differs(stream, data, SAVED_BARS, batch));
     OK(gk_stream_save(stream, &saved, &size));
-    FILE *file = fopen(path, "wb");
+    FILE *file = fopen(path, "wbx");
     assert_true(file && fwrite(saved, 1, size, file) == size && !fclose(file));
     gk_stream_free(stream);
 }
 
 /* If this fails, streams that users have saved no longer open: see "The state format" in docs/library.md. */
-static void opens_version_1(void **state)
+static void open_sample(gk_job *job, const char *name)
 {
-    (void)state;
-    gk_job *job = everything("f64");
     gk_result *batch = batch_of(job);
     gk_stream *stream;
-    const char *path = getenv("GK_WRITE_STATE");
-    if (path) write_sample(job, batch, path);
-    const bytes *sample = contents("tests/state/version1.state");
+    const char *wanted = getenv("GK_WRITE_STATE");
+    if (wanted && !strcmp(wanted, name)) write_sample(job, batch, name);
+    const bytes *sample = contents(name);
     OK(gk_stream_restore(job, data, sample->at, sample->size, &stream));
     assert_int_equal(gk_stream_bars(stream), SAVED_BARS);
     no_difference(stream_differs(stream, data, BARS, batch));
     gk_stream_free(stream);
     gk_result_free(batch);
     gk_job_free(job);
+}
+
+static void opens_version_1(void **state)
+{
+    (void)state;
+    open_sample(everything("f64"), "tests/state/version1.state");
+    open_sample(job_of(contents("tests/state/periods.gk")->at, "mode", "cpu", "series", "1", "point-value",
+                       "2", "fee-per-order", "1", NULL),
+                "tests/state/periods.state");
 }
 
 #define SMALL "param n = 2\nif close > sma(close, n) { long() }"
