@@ -159,13 +159,15 @@ int main(int argc, char **argv)
     gk_status status = GK_OK;
     if (s.opts.value[OPT_HELP] || s.opts.value[OPT_VERSION]) {
         introduce(&s.opts);
+        session_close(&s);
     } else {
         output *out = s.opts.value[OPT_CHECK] ? NULL : output_open(&s.opts, OPT_OUTPUT);
         output *timings = output_open(&s.opts, OPT_TIMINGS);
         status = act(&s, out);
+        session_close(&s);
         if (s.opts.value[OPT_TIMINGS]) session_write_timings(&s, timings);
         output_finish(timings);
     }
-    session_free(&s);
+    options_free(&s.opts);
     return (int)status;
 }

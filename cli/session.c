@@ -17,8 +17,9 @@ void session_start(session *s, int argc, char **argv)
     console_attach(s->ctx);
 }
 
-void session_free(session *s)
+void session_close(session *s)
 {
+    double start = seconds_now();
     for (size_t i = 0; s->data && i < s->opts.data_count; i++) {
         gk_table_free(s->data[i]);
         free(s->symbols[i]);
@@ -29,8 +30,10 @@ void session_free(session *s)
     free(s->tables);
     lanes_free(&s->lanes);
     gk_program_free(s->program);
+    session_spent(s, PHASE_READ, start);
+    start = seconds_now();
     gk_context_free(s->ctx);
-    options_free(&s->opts);
+    session_spent(s, PHASE_INIT, start);
 }
 
 /* ---- Inputs ----------------------------------------------------------------------------------------- */

@@ -57,8 +57,10 @@ bool session_has_outs(const session *s);
 /* Adds the time since `start` to a phase. */
 void session_spent(session *s, phase p, double start);
 
+/* Frees all but the options. That takes time after large data or a GPU, so it comes before the timings. */
+void session_close(session *s);
+
 /* As JSON, or on standard error if `out` is NULL. */
 void session_write_timings(session *s, output *out);
-void session_free(session *s);
 
 #endif

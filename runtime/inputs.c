@@ -126,7 +126,9 @@ gk_series gk_input_series(gk_batch *batch, uint32_t column)
 static size_t bar_at(const gk_table *table, gk_bound bound)
 {
     size_t row = 0;
-    while (row < table->rows && gk_is_before(table->times[row], gk_table_offset(table, row), bound)) row++;
+    while (row < table->rows &&
+           gk_is_before(table->times[row], gk_table_offset(table, row), table->dates, bound))
+        row++;
     return row;
 }
 
@@ -145,7 +147,8 @@ static void find_bars(gk_batch *batch)
         if (table->columns[i].dtype == GK_I64)
             gk_fail(task, GK_FAULT_USAGE, "%s: column '%s' is not f32 or f64", table->name,
                     table->columns[i].name);
-    if (job->from.zoned == job->to.zoned && job->from.time >= job->to.time)
+    if (job->from.zoned == job->to.zoned && job->from.offset == job->to.offset &&
+        job->from.time >= job->to.time)
         gk_fail(task, GK_FAULT_USAGE, "--from is later than --to");
     if (bounded && !table->times)
         gk_fail(task, GK_FAULT_INPUT, "%s: error: --from and --to need the bars' times, and there are none",

@@ -160,7 +160,7 @@ static bool store(gk_task *task, gk_job *job, const option *o, const char *value
     case DATE:
         if (!gk_parse_time(value, &stamp)) return false;
         if (field == &job->to) stamp.local += stamp.clocked ? 1 : GK_DAY;
-        *(gk_bound *)field = (gk_bound){stamp.local - stamp.offset * GK_SECOND, stamp.zoned};
+        *(gk_bound *)field = (gk_bound){stamp.local, stamp.offset, stamp.zoned};
         return true;
     }
     if (o->kind == NUMBER || o->kind == SWITCHED_SETTING)

@@ -7,15 +7,16 @@
 
 typedef GK_LIST(const char *) gk_names;
 
-/* An end of the period that is traded. */
+/* An end of the period that is traded. Without a zone, or beside a date, it is on the bars' own clock. */
 typedef struct {
-    int64_t time; /* in UTC if it is zoned, else on the data's own clock */
+    int64_t time; /* as it was written */
+    int32_t offset;
     bool zoned;
 } gk_bound;
 
-static inline bool gk_is_before(int64_t time, int32_t offset, gk_bound bound)
+static inline bool gk_is_before(int64_t time, int32_t offset, bool date, gk_bound bound)
 {
-    return time + (bound.zoned ? 0 : offset * INT64_C(1000000000)) < bound.time;
+    return time + (bound.zoned && !date ? bound.offset : offset) * INT64_C(1000000000) < bound.time;
 }
 
 struct gk_program {
@@ -43,6 +44,7 @@ struct gk_job {
     gk_series_fn *on_series;
     void *series_user, *cuda_stream;
     bool series_on_device;
+    struct gk_repeat *repeat;               /* the last run, if one launch would do it again */
     void (*open_engine)(gk_engine *engine); /* tests put a host build of a GPU mode here */
 };
 

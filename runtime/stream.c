@@ -340,7 +340,7 @@ static void time_rows(const pushing *p, size_t first, size_t count)
     gk_stream *stream = p->stream;
     const gk_table *table = p->table;
     for (size_t row = 0; row < count; row++) stream->offsets[row] = gk_table_offset(table, first + row);
-    if (!stream->zone && !stream->seconds.count) return;
+    if (!stream->zone && !stream->seconds.count && !stream->from.zoned) return;
     gk_timing timing = {stream->pace, stream->clock.last_time};
     for (size_t row = 0; row < count; row++) {
         int64_t time = table->times[first + row];
@@ -375,7 +375,8 @@ static gk_clock clock_after(const pushing *p, size_t first, size_t count)
     for (size_t row = 0; row < count; row++, clock.bars++) {
         if (times) clock.last_time = times[first + row];
         if (clock.first_bar != GK_NOT_YET ||
-            (times && gk_is_before(clock.last_time, p->stream->offsets[row], p->stream->from)))
+            (times && gk_is_before(clock.last_time, p->stream->offsets[row], p->stream->pace.dates != 0,
+                                   p->stream->from)))
             continue;
         clock.first_bar = clock.bars;
         clock.first_time = clock.last_time;

@@ -57,7 +57,7 @@ struct gk_stream {
 
     const gk_zone *zone;
     int32_t *offsets; /* of the bars of a launch */
-    gk_pace pace;     /* is kept only with a zone or second symbols */
+    gk_pace pace;     /* is kept up only where a zone or a second symbol needs it */
     GK_LIST(gk_second) seconds;
     GK_LIST(gk_joined) joined; /* the layout's columns after the caller's own */
     size_t own_columns;

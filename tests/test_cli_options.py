@@ -75,7 +75,7 @@ def test_wrong_files(gkrun, args, message):
         ("--timings t.json", "--timings=t.json"),
         ("-p fast", "NAME=VALUES"),
         ("-p fsat=1", "fsat"),
-        ("--format xml", "table, csv or json"),
+        ("--format xml", "table, csv, json or npy"),
         ("--mode warp", "warp"),
         ("--top 2 --by welth", "welth"),
         ("--emit assembly", "assembly"),

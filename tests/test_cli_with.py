@@ -114,3 +114,6 @@ def test_from_and_to_heed_their_offsets(gkrun):
         got = frame(gkrun(*args, *zone, "--from=2024-03-08T09:00+02:00", "--to=2024-03-08T09:00Z").stdout)
         assert list(got.x) == [7, 8, 9]
     assert frame(gkrun(*args, *NEW_YORK, "--from=2024-03-08T09:00").stdout).x[0] == 14
+    for follow in ((), ("--follow",)):
+        got = gkrun(put(gkrun, "s.gk", "long()"), "-", "--from=2024-01-03T00:00-05:00", *follow, stdin=BARS)
+        assert got.stdout == gkrun("s.gk", "-", "--from=2024-01-03", *follow, stdin=BARS).stdout

@@ -225,7 +225,7 @@ def test_loaded_data_is_a_snapshot():
         (np.array([1j]), {}, "not a real number"),
         (np.ones((4, 3)), {}, "name its columns with `columns`"),
         (np.ones((4, 3)), {"columns": "a,b"}, "2 names, and data has 3"),
-        (np.ones((2, 2, 2)), {}, r"\(2, 2, 2\)"),
+        (np.ones((2, 2, 2)).tolist(), {}, r"\(2, 2, 2\)"),
         ([[1, 2], [3]], {}, "differ in length"),
         ({"open": [1, 2], "close": [1]}, {}, "do not make a table"),
         (pd.concat({"a": DATA.Open.to_frame("x")}, axis=1), {}, "2 levels"),

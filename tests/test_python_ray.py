@@ -59,6 +59,14 @@ def test_a_cluster_is_needed(ray):
         gk.run(CROSS, prices(), engine="ray")
 
 
+def test_workers_get_tables_and_second_symbols_and_give_bins(cluster):
+    source = "param n = 2..9; table w; bins h[n] = 0; h[hour % n] += w[bar % 2] * other.close"
+    job = {"tables": {"w": [1, 0.5]}, "with_": {"other": prices(seed=3)}, "tz": "Asia/Tokyo"}
+    whole = gk.run(source, SYMBOLS, **job)
+    assert whole.bins.max().min() > 0
+    assert_same_run(gk.run(source, SYMBOLS, engine="ray", shards=3, **job), whole, "bins")
+
+
 @pytest.mark.parametrize("options", [{}, TOP])
 def test_the_cluster_gives_the_bits_of_one_machine(cluster, options):
     got = gk.run(CROSS, SYMBOLS, GRID, engine="ray", **options)
