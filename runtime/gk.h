@@ -263,8 +263,8 @@ GK_API void gk_result_free(gk_result *result);
 
 /* Starts every lane of the job before its first bar. `layout` may have no rows: what counts is the names of
  * its columns, its zone, which replaces the bars' offsets, and whether it has dates. Later changes to the job
- * do not reach the stream. The mode "auto" means "cpu". A population and the options top, by, shard,
- * segments, to and trades are refused; metrics, series and equity are ignored. */
+ * do not reach the stream. The mode "auto" means "cpu". An array, bins, a population and the options top, by,
+ * shard, segments, to and trades are refused; metrics, series and equity are ignored. */
 GK_API gk_status gk_stream_new(gk_job *job, const gk_table *layout, gk_stream **out);
 
 #define GK_NO_TIME INT64_MIN

@@ -128,7 +128,7 @@ def test_errors_name_the_cause(arrays):
         (close, {"mode": "cpu"}, "GPU|device"),
         (close, {"device": 77}, "must name one GPU"),
         (close[:0], {}, "no rows"),
-        (arrays.put(np.ones((2, 2, 2))), {}, r"\(2, 2, 2\)"),
+        (arrays.put(np.ones((2, 2, 2))), {"axis": 3}, r"\(2, 2, 2\)"),
         (arrays.put(np.array([1j])), {}, "complex"),
         ({"close": close, "open": close[1:]}, {}, "do not make a table"),
         ({"close": close, "time": DATA.index[::-1]}, {}, "oldest bar first"),
