@@ -13,7 +13,7 @@ typedef struct {
     size_t memory;       /* bytes free */
     bool (*fails)(void); /* is asked by each call that can fail */
     cudaError_t failure; /* what that call then gives */
-    long handles;        /* allocations, streams, events, pools, libraries and programs that are alive */
+    _Atomic long handles;        /* allocations, streams, events, pools, libraries and programs that are alive */
     long compiles;       /* by NVRTC */
     cudaError_t unread;  /* what cudaGetLastError would give */
 } mock_gpu;
