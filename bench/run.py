@@ -23,6 +23,7 @@ from measure import WORKLOADS, Row
 TABLES = {
     "gpu": [("on_gpu", name) for name in ("chain", "three", "sweep", "cross", "add", "population")],
     "examples": [("on_gpu", "examples")],
+    "classics": [("classics", name) for name in ("curve", "loop", "filters", "sieve")],
     "peers": [("peers", "numba_cuda"), ("peers", "jax_scan"), ("on_cpu", "sweep_on_cpu")],
     "vectorbt": [("on_cpu", "cross_on_cpu")],
     "auto": [("whole_runs", "auto")],

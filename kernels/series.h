@@ -22,16 +22,21 @@ GK_INLINE GK_REAL GK_TYPED(load_past)(gk_series series, int32_t bar, uint32_t va
 /* The series has this precision. */
 GK_INLINE GK_REAL *GK_TYPED(address)(gk_series series, gk_place at)
 {
-    return (GK_REAL *)series.values + ((int64_t)at.bar - series.first) * series.pitch + at.lane;
+    series.type = sizeof(GK_REAL) == sizeof(float) ? GK_NARROW : GK_WIDE;
+    return (GK_REAL *)gk_locate(series, at.bar, at.lane);
 }
 
 /* NaN unless i is a whole number below `length`. */
 GK_INLINE GK_REAL GK_TYPED(entry)(const gk_frame *frame, uint32_t first, GK_REAL i, GK_REAL length)
 {
-    if (!(i >= 0 && i < length && i == GK_TYPED(floor)(i))) return GK_NAN;
-    return sizeof(GK_REAL) == sizeof(float)
-               ? (GK_REAL)GK_READ_ONLY(frame->narrow_entries + first + (uint32_t)i)
-               : (GK_REAL)GK_READ_ONLY(frame->wide_entries + first + (uint32_t)i);
+#ifdef __CUDACC__ /* these are defined for every number */
+    const uint32_t whole = sizeof(GK_REAL) == sizeof(float) ? __float2uint_rz((float)i) : __double2uint_rz(i);
+#else
+    const uint32_t whole = i >= 0 && i < length ? (uint32_t)i : 0;
+#endif
+    if (!(whole < (uint32_t)length && (GK_REAL)whole == i)) return GK_NAN;
+    return sizeof(GK_REAL) == sizeof(float) ? (GK_REAL)GK_READ_ONLY(frame->narrow_entries + first + whole)
+                                            : (GK_REAL)GK_READ_ONLY(frame->wide_entries + first + whole);
 }
 
 /* Lane memory starts as NaN, which a ring gives for the bars before the first. */

@@ -1,4 +1,4 @@
-set(cuda_sources gpu.c gpu_jit.c nvrtc_loader.c)
+set(cuda_sources gpu.c gpu_jit.c gpu_repeat.c nvrtc_loader.c)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(REMOVE_ITEM sources ${cuda_sources} no_gpu.c)
 add_library(gk_runtime STATIC ${sources})

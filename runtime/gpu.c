@@ -85,6 +85,7 @@ void gk_gpu_forget(gk_gpu *gpu, uint64_t table)
 
 static void unload_modules(gk_gpu *gpu)
 {
+    gk_gpu_drop_launch(gpu);
     while (gpu->module_count) cudaLibraryUnload(gpu->modules[--gpu->module_count].library);
 }
 
@@ -196,6 +197,8 @@ static void borrow(gk_engine *engine, const char *name, const void *values, void
     if (place.type == cudaMemoryTypeDevice && place.device != gpu->device)
         gk_fail(engine->task, GK_FAULT_USAGE, "'%s' is on GPU %d, and the job's device is %d", name,
                 place.device, gpu->device);
+    if (cudaStreamQuery(stream) == cudaSuccess) return;
+    cudaGetLastError();
     GK_CUDA(engine->task, cudaEventRecord(gpu->event, stream));
     GK_CUDA(engine->task, cudaStreamWaitEvent(gpu->stream, gpu->event, 0));
 }
@@ -211,6 +214,9 @@ static void copy_rows(gk_engine *engine, void *to, size_t to_pitch, const void *
 void gk_launch(gk_engine *engine, const void *kernel, uint32_t blocks, uint32_t threads, void **arguments,
                size_t shared, cudaStream_t stream)
 {
+    gk_tile_memory *tile = &engine->ctx->gpu->tile;
+    tile->launches++;
+    tile->last = (gk_launched){kernel, blocks, threads, shared, *(const gk_frame *)arguments[0], {0}};
     GK_CUDA(engine->task,
             cudaLaunchKernel(kernel, (dim3){blocks, 1, 1}, (dim3){threads, 1, 1}, arguments, shared, stream));
 }
@@ -263,6 +269,7 @@ static void launch(gk_engine *engine, const gk_work *work, gk_frame frame)
     uint32_t threads, blocks = gk_shape_interp(gpu->card, work, &frame, &threads);
     gk_launch(engine, gk_interpreter_kernel(code->kind, code->narrow), blocks, threads,
               (void *[]){&frame, code}, code->shared_bytes, gpu->stream);
+    gpu->tile.last.code = *code;
 }
 
 /* A chunk starts by summing up to a window's length on each side, so it is at least that long. */
@@ -303,6 +310,9 @@ static size_t sift(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, dou
     return count;
 }
 
+const gk_engine_calls gk_gpu_calls = {alloc, release, copy, fill,     share,     prepare, launch,
+                                      sweep, gather,  sift, wait_for, meanwhile, borrow,  copy_rows};
+
 static gk_gpu *started(gk_task *task, gk_context *ctx, int device)
 {
     if (ctx->gpu && ctx->gpu->process != getpid())
@@ -331,8 +341,7 @@ void gk_open_gpu(gk_engine *engine, int device)
     GK_CUDA(task, cudaMemGetInfo(&available, &total));
     GK_CUDA(task, cudaMemPoolGetAttribute(gpu->pool, cudaMemPoolAttrReservedMemCurrent, &pooled));
     if (engine->mode == GK_JIT && !gpu->nvrtc) gpu->nvrtc = gk_open_nvrtc(task);
-    engine->call = (gk_engine_calls){alloc, release, copy, fill,     share,     prepare, launch,
-                                     sweep, gather,  sift, wait_for, meanwhile, borrow,  copy_rows};
+    engine->call = gk_gpu_calls;
     gpu->copies = gpu->stream;
     engine->device = gpu->name;
     engine->most_lanes = 3 << 20;

@@ -9,7 +9,7 @@
 #include <cuda_runtime_api.h>
 #include <sys/types.h>
 
-enum { GK_SIDE_STREAMS = 8, GK_RESIDENT_COLUMNS = 4096, GK_LOADED_MODULES = 4096 };
+enum { GK_SIDE_STREAMS = 8, GK_RESIDENT_COLUMNS = 4096, GK_LOADED_MODULES = 4096, GK_KEPT_ALLOCATIONS = 16 };
 
 typedef struct {
     uint64_t table;
@@ -29,11 +29,28 @@ typedef struct gk_allocation {
     struct gk_allocation *next;
 } gk_allocation;
 
+typedef struct {
+    const void *kernel;
+    uint32_t blocks, threads;
+    size_t shared;
+    gk_frame frame;
+    gk_interp_launch code; /* of an interpreter */
+} gk_launched;
+
+/* A launch that can be made again, and the memory that it reads. */
+typedef struct {
+    uint64_t number; /* 0 for none */
+    gk_launched launch;
+    void *memory[GK_KEPT_ALLOCATIONS];
+    size_t count;
+} gk_kept_launch;
+
 /* What the tile at hand has of the GPU's memory. The list is in its task's arena. */
 typedef struct {
     gk_allocation *allocations;
     double *records; /* of the sieve, followed by their count */
-    size_t record_bytes;
+    size_t record_bytes, launches;
+    gk_launched last;
 } gk_tile_memory;
 
 /* What a context keeps between runs. */
@@ -49,6 +66,7 @@ struct gk_gpu {
     cudaEvent_t event, clock[2];
     cudaMemPool_t pool;
     gk_tile_memory tile;
+    gk_kept_launch kept;
     gk_resident residents[GK_RESIDENT_COLUMNS];
     gk_module modules[GK_LOADED_MODULES];
     size_t resident_count, module_count;
@@ -68,6 +86,12 @@ cudaStream_t gk_side_stream(gk_engine *engine, size_t index);
 /* Has CUDA load a kernel now rather than in its first launch, and reports its resources if it is the main
  * one. */
 void gk_report_kernel(gk_engine *engine, const void *kernel, size_t shared, bool main);
+
+extern const gk_engine_calls gk_gpu_calls;
+
+/* ---- gpu_repeat.c ---- */
+
+void gk_gpu_drop_launch(gk_gpu *gpu);
 
 /* ---- gpu_jit.c ---- */
 

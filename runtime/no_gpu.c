@@ -17,3 +17,20 @@ void gk_gpu_forget(gk_gpu *gpu, uint64_t table)
 {
     (void)gpu, (void)table;
 }
+
+uint64_t gk_gpu_keep_launch(gk_engine *engine)
+{
+    (void)engine;
+    return 0;
+}
+
+bool gk_gpu_has_launch(gk_engine *engine, uint64_t number)
+{
+    (void)engine, (void)number;
+    return false;
+}
+
+void gk_gpu_launch_again(gk_engine *engine)
+{
+    (void)engine;
+}

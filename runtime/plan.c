@@ -102,7 +102,8 @@ static void start_plan(gk_batch *batch)
     plan->columns =
         (uint32_t)(table ? table->width + GK_CALENDAR_FIELDS : batch->run->job->program->unit->inputs.count);
     for (size_t i = 0; i < plan->columns; i++) {
-        bool narrow = table && (i >= table->width || table->columns[i].dtype == GK_F32);
+        bool narrow = table ? i >= table->width || table->columns[i].dtype == GK_F32
+                            : gk_job_is_f32(batch->run->job, batch->run->job->program->unit);
         GK_PUSH(task, plan->series) = (gk_shape){narrow ? GK_NARROW : GK_WIDE, GK_ONE_SETTING, 0, 1,
                                                  table && i < table->width ? pitch : 0};
     }

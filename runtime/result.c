@@ -9,6 +9,7 @@ enum { FIRST_SLICE = 4096, LARGEST_SLICE = 1 << 20 };
 
 static void need_memory(gk_runner *run, double bytes, const char *what)
 {
+    if (bytes < 1e6) return; /* not worth a system call */
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (bytes > installed)
         gk_fail(run->task, GK_FAULT_MACHINE,

@@ -13,6 +13,13 @@ void gk_charge(gk_runner *run, gk_figure figure, double *since)
     *since = now;
 }
 
+void gk_name_engine(gk_runner *run)
+{
+    const char *device = run->engine.device;
+    run->result->mode = run->engine.mode;
+    run->result->device = gk_copy_in(run->task, &run->result->lanes->arena, device, strlen(device) + 1, 1);
+}
+
 static void report_faulty_lines(const gk_tile *tile)
 {
     gk_runner *run = tile->batch->run;
@@ -73,11 +80,8 @@ static void run_on_engine(gk_task *task, void *arg)
         batch->mode = run->engine.mode;
         plan(batch);
     }
-    if (!run->result->device) {
-        run->result->mode = batch->mode;
-        run->result->device = gk_copy_in(task, &run->result->lanes->arena, run->engine.device,
-                                         strlen(run->engine.device) + 1, 1);
-    }
+    (void)task;
+    if (!run->result->device) gk_name_engine(run);
     run_tiles(batch);
 }
 
@@ -148,13 +152,19 @@ static void rerun_rows(gk_runner *run, gk_outputs outputs, const gk_lanes *all)
     }
 }
 
-static void start(gk_task *task, gk_runner *run, gk_lanes *lanes, gk_outputs *outputs)
+static void open_result(gk_task *task, gk_runner *run)
 {
     run->task = task;
     run->ctx = run->job->program->ctx;
+    if (!run->result) run->result = calloc(1, sizeof *run->result);
+    if (!run->result) gk_fail(task, GK_FAULT_MACHINE, "out of memory");
+}
+
+static void start(gk_task *task, gk_runner *run, gk_lanes *lanes, gk_outputs *outputs)
+{
+    open_result(task, run);
     run->threads = run->job->threads ? (size_t)run->job->threads : gk_core_count();
-    gk_result *r = run->result = calloc(1, sizeof *r);
-    if (!r) gk_fail(task, GK_FAULT_MACHINE, "out of memory");
+    gk_result *r = run->result;
     *outputs = gk_choose_outputs(task, run->job, &r->ranked, &r->sign);
     double since = gk_now();
     gk_survey_job(task, run->job, lanes);
@@ -185,6 +195,10 @@ static void run_job(gk_task *task, void *arg)
     gk_lanes lanes;
     gk_outputs all;
     if (!run->symbols) gk_fail(task, GK_FAULT_USAGE, "there is no data to run on");
+    open_result(task, run);
+    bool repeated = gk_repeat_run(run);
+    run->engine = (gk_engine){0}; /* a repeat has nothing to release */
+    if (repeated) return;
     start(task, run, &lanes, &all);
     check_symbols(run, &lanes, true);
     gk_result *r = run->result;

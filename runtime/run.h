@@ -11,6 +11,7 @@
  *   tile.c     runs one tile of lanes over the bars
  *   result.c   keeps what the tiles give
  *   series.c   keeps their series and trades, and bins.c their bins
+ *   repeat.c   makes the last run again, where that takes just one launch
  *   segments.c gives the returns of consecutive parts of the bars */
 #ifndef GK_RUN_H
 #define GK_RUN_H
@@ -100,6 +101,9 @@ static inline uint32_t gk_grid_lane(const gk_space *space, uint32_t setting)
 /* Adds the seconds since *since to a figure, and starts the clock again. */
 void gk_charge(gk_runner *run, gk_figure figure, double *since);
 
+/* Tells the result which mode and device are at work. */
+void gk_name_engine(gk_runner *run);
+
 /* ---- outputs.c ---- */
 
 /* `ranked` is set to the result that --by names, or -1, and `sign` to -1 if the smallest is best. */
@@ -147,6 +151,15 @@ void gk_furnish_frame(gk_engine *engine, const gk_lanes *lanes, gk_frame *frame)
 
 /* Fails if a loop has, and else gives the frame's report. */
 gk_report gk_read_report(gk_engine *engine, const gk_unit *unit, const gk_frame *frame);
+
+/* ---- repeat.c ---- */
+
+/* After a tile's last bar. `series` is the plan's, and `frame` the last stage's. */
+void gk_keep_run(const gk_tile *tile, const gk_series *series, const gk_frame *frame);
+void gk_forget_run(gk_job *job);
+
+/* Fills in the empty result, or gives false and leaves it empty. */
+bool gk_repeat_run(gk_runner *run);
 
 /* ---- segments.c ---- */
 

@@ -26,6 +26,7 @@ static void set_table(gk_task *task, void *arg)
                 g->count, GK_MAX_LENGTH);
     if (!job->tables) job->tables = gk_alloc_in(task, &job->arena, names->count, sizeof *job->tables);
     gk_values *table = &job->tables[index];
+    gk_forget_run(job);
     if (table->count != g->count) /* new values for each run of a search take no more memory */
         *table =
             (gk_values){.list = gk_alloc_in(task, &job->arena, g->count, sizeof(double)), .count = g->count};

@@ -307,5 +307,6 @@ void gk_run_tile(gk_tile *tile)
     if (!run->quiet) gk_keep_results(tile, *last);
     if (batch->outputs->bins) gk_keep_bins(tile, *last);
     gk_charge(run, GK_SECONDS_DOWNLOAD, &r.since);
+    gk_keep_run(tile, r.series, last);
     engine->call.release(engine);
 }

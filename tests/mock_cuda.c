@@ -55,6 +55,7 @@ static cudaError_t destroy(const void *handle)
 cudaError_t cudaSetDevice(int device) { return maybe(); }
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) { return make(stream); }
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return maybe(); }
+cudaError_t cudaStreamQuery(cudaStream_t stream) { return give(cudaErrorNotReady); }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) { return maybe(); }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) { return make(event); }

@@ -10,12 +10,12 @@ typedef struct {
     cudaError_t start; /* what counting the devices gives */
     int driver;        /* its CUDA version, or 0 for none */
     bool no_nvrtc, broken_nvrtc;
-    size_t memory;       /* bytes free */
-    bool (*fails)(void); /* is asked by each call that can fail */
-    cudaError_t failure; /* what that call then gives */
-    _Atomic long handles;        /* allocations, streams, events, pools, libraries and programs that are alive */
-    long compiles;       /* by NVRTC */
-    cudaError_t unread;  /* what cudaGetLastError would give */
+    size_t memory;        /* bytes free */
+    bool (*fails)(void);  /* is asked by each call that can fail */
+    cudaError_t failure;  /* what that call then gives */
+    _Atomic long handles; /* allocations, streams, events, pools, libraries and programs that are alive */
+    long compiles;        /* by NVRTC */
+    cudaError_t unread;   /* what cudaGetLastError would give */
 } mock_gpu;
 
 extern mock_gpu mock;
