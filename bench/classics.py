@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import cupy as cp
-import gk
 import numpy as np
 from cupyx.scipy.ndimage import correlate1d
 from measure import ROOT, Array, Row, kernel_time, median_time, same_bits, wall_time

@@ -87,6 +87,59 @@ static void comes_after_the_callers_stream(void **state)
     free_device(later);
 }
 
+static void *give_same(void *user, const char *name, gk_dtype dtype, size_t bars, size_t first_row,
+                       size_t rows)
+{
+    (void)name, (void)dtype, (void)bars, (void)first_row, (void)rows;
+    return *(void **)user;
+}
+
+/* Gives the seconds of compiling, which are 0 only for a run that repeats the launch of the one before. */
+static double expect_out(gk_job *job, gk_table *table, const double *out, double wanted)
+{
+    gk_result *result;
+    double got;
+    OK(gk_run(job, &table, 1, &result));
+    copy_out(&got, out, sizeof got);
+    assert_true(got == wanted);
+    assert_string_equal(gk_table_column(gk_result_lanes(result), 0).name, "k");
+    double seconds = gk_result_figure(result, GK_SECONDS_COMPILE);
+    gk_result_free(result);
+    return seconds;
+}
+
+static void a_repeated_run_sees_every_change(void **state)
+{
+    const scenario scaled = {
+        "param k = 2; table y = [10]; out x = k * close + y[close - close]", {"mode", *state}, false};
+    double *close = to_device(&(double){1}, sizeof *close),
+           *outs = to_device((double[2]){0}, 2 * sizeof *outs), *out = outs;
+    gk_job *job = job_of(&scaled), *other = job_of(&scaled);
+    gk_table *table;
+    OK(gk_table_new(ctx, "device", 1, &table));
+    OK(gk_table_add_device(table, "close", GK_F64, close));
+    gk_job_on_series(job, GK_DEVICE, give_same, &out);
+    gk_job_on_series(other, GK_DEVICE, give_same, &out);
+    assert_true(expect_out(job, table, out, 12) > 0);
+    copy_out(close, &(double){3}, sizeof *close);
+    assert_true(expect_out(job, table, out, 16) == 0);
+    assert_true(expect_out(job, table, out = outs + 1, 16) == 0);
+    for (int entry = 20; entry <= 30; entry += 10) {
+        OK(gk_job_set_table(job, "y", &(double){entry}, 1));
+        expect_out(job, table, out, entry + 6);
+    }
+    OK(gk_job_set_param(job, "k", "5"));
+    expect_out(job, table, out, 45);
+    expect_out(other, table, out, 16);
+    expect_out(job, table, out, 45);
+    expect_out(job, table, out = close, 45); /* over its own data */
+    gk_table_free(table);
+    gk_job_free(job);
+    gk_job_free(other);
+    free_device(close);
+    free_device(outs);
+}
+
 static void refuses_host_memory_as_the_devices(void **state)
 {
     (void)state;
@@ -113,6 +166,8 @@ int main(void)
                                        cmocka_unit_test_prestate(matches_an_ordinary_run, &places[1]),
                                        cmocka_unit_test_prestate(matches_an_ordinary_run, &places[2]),
                                        cmocka_unit_test_prestate(matches_an_ordinary_run, &places[3]),
+                                       cmocka_unit_test_prestate(a_repeated_run_sees_every_change, "interp"),
+                                       cmocka_unit_test_prestate(a_repeated_run_sees_every_change, "jit"),
                                        cmocka_unit_test(comes_after_the_callers_stream),
                                        cmocka_unit_test(refuses_host_memory_as_the_devices)};
     int count = 0;
