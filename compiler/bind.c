@@ -82,6 +82,7 @@ static gk_node fill_in(const gk_unit *unit, const gk_bindings *bindings, gk_grap
     switch (node.op) {
     case GK_OP_CELL: return bindings->params[index];
     case GK_OP_TABLE: return number(first[index + 1] - first[index]);
+    case GK_OP_SELECT: node.shift = 0; break;
     case GK_OP_ENTRY: node.index = first[index]; break;
     case GK_OP_TALLY: node.index = bindings->first_bin[index]; break;
     case GK_OP_PAST:

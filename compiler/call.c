@@ -10,6 +10,7 @@
  *   _around(x, j, center)       x[j - center], which may lie ahead
  *   _given(name)                whether the program's call gave the argument of that name
  *   _either(a, b)               refuses a call that gave both
+ *   _uses(name, ...)            whether the program's text has a call or a named argument of such a name
  *   _order()                    as a function's first statement: it shares the names of _account, and is f64
  *   _program()                  in _account: the program's own statements
  *   _trade(...)                 in _account: records a closed trade; see gk_result_trades */
@@ -98,11 +99,25 @@ static gk_value operation(gk_lowering *lo, const gk_ast *call, const gk_value *a
     gk_fail_at(lo->task, &lo->prelude->source, call->span, "no such function or primitive");
 }
 
+static bool uses(const gk_ast *ast, const gk_ast *names)
+{
+    for (; ast; ast = ast->next) {
+        const char *text = ast->kind == GK_AST_CALL    ? ast->a->text
+                           : ast->kind == GK_AST_NAMED ? ast->text
+                                                       : NULL;
+        GK_EACH (name, names)
+            if (text && !strcmp(text, name->text)) return true;
+        if (uses(ast->a, names) || uses(ast->b, names) || uses(ast->c, names)) return true;
+    }
+    return false;
+}
+
 static gk_tuple primitive(gk_lowering *lo, const gk_ast *call)
 {
     const char *name = call->a->text;
     gk_value arg[GK_TRADE_FIELDS] = {0};
     size_t count = 0;
+    if (!strcmp(name, "_uses")) return (gk_tuple){1, {gk_const(lo->graph, uses(lo->unit->ast, call->b))}};
     if (!strcmp(name, "_len")) {
         if (!(arg[0] = gk_table_named(lo, call->b->a)))
             gk_refuse(lo, call->span, "%s needs a table, declared as in 'table y = [1, 2, 4]'",

@@ -74,7 +74,9 @@ static gk_value add_check(gk_lowering *lo, gk_value v, gk_root check, uint32_t *
     /* `n > 0 ? sma(x, n) : x` is sound for n = 0. */
     const gk_node *guard = gk_at(lo->graph, lo->fixed_guard);
     if (guard->op != GK_OP_CONST || guard->number == 0)
-        v = gk_select(lo, lo->fixed_guard, v, gk_const(lo->graph, check.least));
+        v = gk_emit_node(lo, (gk_node){.op = GK_OP_SELECT,
+                                       .shift = GK_SPARES,
+                                       .arg = {lo->fixed_guard, v, gk_const(lo->graph, check.least)}});
     if (gk_is_const(lo->graph, v))
         gk_enforce(lo->task, &lo->unit->source, &check, gk_at(lo->graph, v)->number, "");
     uint32_t root = gk_add_root(lo, check, v, NULL);

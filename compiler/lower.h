@@ -11,6 +11,9 @@
 
 enum { GK_MAX_VALUES = 16 /* that a function returns */, GK_MAX_ARGUMENTS = 64, GK_MAX_LOOPS = 16 };
 
+/* The `shift` of a SELECT that only spares the check of a length in lanes that do not use it. */
+enum { GK_SPARES = 1 };
+
 typedef struct {
     gk_value value; /* NaN where it is not assigned */
     enum { GK_UNSET, GK_MAYBE_SET, GK_SET } state;

@@ -139,10 +139,11 @@ static uint64_t lane_rule(const gk_graph *graph, gk_value v, const uint64_t *fac
     const gk_node *node = gk_at(graph, v);
     if (node->op == GK_OP_CELL) return OF_PARAMETER;
     if (node->op == GK_OP_SETTING && node->index != GK_SURVEYING) return OF_ACCOUNT;
+    if (node->op == GK_OP_SELECT && node->shift == GK_SPARES) return facts[node->arg[1]];
     return facts[node->arg[0]] | facts[node->arg[1]] | facts[node->arg[2]];
 }
 
-/* A saved stream counts a clock's bars once for all its lanes. */
+/* So that the lanes take a block, and skip it, together. */
 void gk_check_clocks(gk_lowering *lo)
 {
     const uint64_t *needs = lo->clocks.count ? gk_spread(lo->graph, lane_rule, NULL) : NULL;

@@ -210,7 +210,7 @@ static void draw_sample(gk_task *task, const gk_job *job, gk_tables tables, gk_v
                                          : (gk_values){.count = 1, .list = cells + axis * BATCH};
 }
 
-void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *lanes)
+void gk_survey_job(gk_task *task, const gk_job *job, bool runs, gk_lanes *lanes)
 {
     gk_values values[GK_MAX_PARAMS];
     memcpy(values, job->values, sizeof values);
@@ -219,7 +219,7 @@ void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *lanes)
         gk_fail(task, GK_FAULT_USAGE, "a population has no grid, so it takes no --sample");
     *lanes = (gk_lanes){.count = job->program->lines.count};
     if (lanes->count) return;
-    gk_tables tables = gk_collect_tables(task, job);
+    gk_tables tables = gk_collect_tables(task, job, runs);
     if (job->sample) draw_sample(task, job, tables, values);
     gk_survey(task, job->program->ctx, job->program->unit, values, job->lanes || job->sample, tables, lanes);
 }

@@ -30,10 +30,11 @@ void gk_survey(gk_task *task, gk_context *ctx, const gk_unit *unit, const gk_val
                gk_tables tables, gk_lanes *out);
 
 /* The same for the job's own values, or its table of lanes, or a sample of either. */
-void gk_survey_job(gk_task *task, const gk_job *job, gk_lanes *out);
+void gk_survey_job(gk_task *task, const gk_job *job, bool runs, gk_lanes *out);
 
-/* The program's tables, with the job's values where it has them. */
-gk_tables gk_collect_tables(gk_task *task, const gk_job *job);
+/* The program's tables, with the job's values where it has them. Unless the job `runs` on data, a table
+ * without values stands as [1, 1]. */
+gk_tables gk_collect_tables(gk_task *task, const gk_job *job, bool runs);
 
 /* Replaces the values of each parameter that the job's table of lanes has a column for. */
 void gk_read_lane_table(gk_task *task, const gk_job *job, gk_values *values);

@@ -167,7 +167,7 @@ static void start(gk_task *task, gk_runner *run, gk_lanes *lanes, gk_outputs *ou
     gk_result *r = run->result;
     *outputs = gk_choose_outputs(task, run->job, &r->ranked, &r->sign);
     double since = gk_now();
-    gk_survey_job(task, run->job, lanes);
+    gk_survey_job(task, run->job, run->symbols != 0, lanes);
     gk_find_places(run, outputs, lanes);
     gk_charge(run, GK_SECONDS_COMPILE, &since);
 }
@@ -260,7 +260,7 @@ typedef struct {
 static void count_lanes(gk_task *task, void *arg)
 {
     counting *c = arg;
-    gk_survey_job(task, c->job, &c->lanes);
+    gk_survey_job(task, c->job, true, &c->lanes);
 }
 
 gk_status gk_job_lanes(gk_job *job, uint64_t *count)

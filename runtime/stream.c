@@ -248,7 +248,7 @@ static void start(gk_task *task, void *arg)
     gk_lanes lanes;
     refuse_options(task, job);
     refuse_array(task, s->layout);
-    gk_survey_job(task, job, &lanes);
+    gk_survey_job(task, job, true, &lanes);
     if (lanes.count > MOST_LANES)
         gk_fail(task, GK_FAULT_USAGE, "a stream takes at most %d lanes, and this job has %.0f", MOST_LANES,
                 (double)lanes.count);

@@ -140,34 +140,37 @@ static void match_job(walk *w)
         match(w, "param", params->at[i], stream->params + i * lanes, lanes, NULL);
 }
 
-/* How many bars a trace has seen. Every lane counts the same bars of a `when`. */
-static int32_t bars_of(const walk *w, const gk_trace *trace)
+/* How many bars a trace has seen in a lane. */
+static int32_t bars_of(const walk *w, const gk_trace *trace, size_t lane)
 {
     const gk_stream *stream = w->stream;
     if (!trace->clock) return (int32_t)stream->clock.bars;
     size_t cell = stream->traces.all.at[trace->clock - 1].cell;
-    return cell ? (int32_t)fmin(fmax(w->cells[cell * stream->frame.pitch], 0), (double)stream->clock.bars)
+    return cell ? (int32_t)fmin(fmax(w->cells[cell * stream->frame.pitch + lane], 0),
+                                (double)stream->clock.bars)
                 : 0;
 }
 
-/* Where the lanes keep a trace's value of `age` bars before the last, or NULL. */
-static double *place_of(const walk *w, const gk_trace *trace, uint32_t age)
+/* Where a lane keeps a trace's value of `age` bars before the last. */
+static double *place_of(const walk *w, const gk_trace *trace, uint32_t age, size_t lane)
 {
     size_t lanes = w->stream->frame.pitch;
-    if (trace->in_phi && !age) return trace->cell ? w->cells + trace->cell * lanes : NULL;
-    uint32_t bar = (uint32_t)bars_of(w, trace) - 1 - age + trace->in_phi;
-    return w->memory + (trace->row + (bar & (trace->ring - 1))) * lanes;
+    if (trace->in_phi && !age) return w->cells + trace->cell * lanes + lane;
+    uint32_t bar = (uint32_t)bars_of(w, trace, lane) - 1 - age + trace->in_phi;
+    return w->memory + (trace->row + (bar & (trace->ring - 1))) * lanes + lane;
 }
 
 static void transfer_trace(walk *w, const gk_trace *trace)
 {
-    size_t lanes = w->stream->frame.pitch, depth = place_of(w, trace, 0) ? trace->depth : 0;
+    size_t lanes = w->stream->frame.pitch, depth = trace->in_phi && !trace->cell ? 0 : trace->depth;
     double *values = GK_NEW(w->task, double, (lanes * depth));
     for (uint32_t age = 0; age < depth; age++)
-        memcpy(values + age * lanes, place_of(w, trace, age), lanes * sizeof *values);
+        for (size_t lane = 0; lane < lanes; lane++)
+            values[age * lanes + lane] = *place_of(w, trace, age, lane);
     transfer(w, trace->name, values, depth * lanes);
     for (uint32_t age = 0; age < depth; age++)
-        memcpy(place_of(w, trace, age), values + age * lanes, lanes * sizeof *values);
+        for (size_t lane = 0; lane < lanes; lane++)
+            *place_of(w, trace, age, lane) = values[age * lanes + lane];
 }
 
 /* The last bar's outs and results are entries too, since the traces alone do not give them. */
@@ -273,14 +276,14 @@ static void refill(const walk *w, const gk_traced_window *window)
     const gk_node *node = &window->node;
     const gk_frame frame = {.memory = w->memory, .pitch = w->stream->frame.pitch};
     const gk_trace *x = &w->stream->traces.all.at[window->first_trace], *y = x + gk_ops[node->op].inputs - 1;
-    int32_t bars = bars_of(w, x);
     uint32_t row = (uint32_t)node->index + node->shift;
     for (uint32_t lane = 0; lane < frame.pitch; lane++) {
+        int32_t bars = bars_of(w, x, lane);
         if (node->shift) *gk_row(w->memory, &frame, row - 1, lane) = bars;
         int32_t n = (int32_t)w->cells[(size_t)window->length_cell * frame.pitch + lane];
         for (gk_place at = {lane, GK_MAX(bars - n, 0)}; at.bar < bars; at.bar++) {
             uint32_t age = (uint32_t)(bars - 1 - at.bar);
-            double a = place_of(w, x, age)[lane], b = place_of(w, y, age)[lane];
+            double a = *place_of(w, x, age, lane), b = *place_of(w, y, age, lane);
             if (node->type == GK_NARROW)
                 gk_slide_f32(node->op, &frame, at, row, (float)a, (float)b, n);
             else

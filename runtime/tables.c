@@ -38,30 +38,34 @@ gk_status gk_job_set_table(gk_job *job, const char *name, const double *values, 
     return gk_guard(job->program->ctx, set_table, &(giving){job, name, values, count});
 }
 
-static const gk_values *values_of(const gk_job *job, size_t table)
+static const gk_values *values_of(const gk_job *job, size_t table, bool runs)
 {
-    return job->tables && job->tables[table].count ? &job->tables[table]
-                                                   : &job->program->unit->tables.at[table].values;
+    static const double ones[] = {1, 1};
+    static const gk_values stand_in = {.count = GK_COUNT(ones), .list = ones};
+    const gk_values *listed = &job->program->unit->tables.at[table].values;
+    if (job->tables && job->tables[table].count) return &job->tables[table];
+    return listed->count || runs ? listed : &stand_in;
 }
 
-gk_tables gk_collect_tables(gk_task *task, const gk_job *job)
+gk_tables gk_collect_tables(gk_task *task, const gk_job *job, bool runs)
 {
     const gk_unit *unit = job->program->unit;
     size_t count = unit->tables.count;
     uint32_t *first = GK_NEW(task, uint32_t, count + 1);
     for (size_t i = 0; i < count; i++) {
         const gk_declared_table *table = &unit->tables.at[i];
-        if (!values_of(job, i)->count)
+        if (!values_of(job, i, runs)->count)
             gk_fail_at(task, &unit->source, table->span,
                        "the table '%s' has no values; list them here, or give them with --table %s=FILE",
                        table->name, table->name);
-        if ((first[i + 1] = first[i] + (uint32_t)values_of(job, i)->count) > MOST_ENTRIES)
+        if ((first[i + 1] = first[i] + (uint32_t)values_of(job, i, runs)->count) > MOST_ENTRIES)
             gk_fail_at(task, &unit->source, table->span, "with this one, the tables have over %d values",
                        MOST_ENTRIES);
     }
     double *entries = GK_NEW(task, double, first[count]);
     for (size_t i = 0; i < count; i++)
-        memcpy(entries + first[i], values_of(job, i)->list, (first[i + 1] - first[i]) * sizeof *entries);
+        memcpy(entries + first[i], values_of(job, i, runs)->list,
+               (first[i + 1] - first[i]) * sizeof *entries);
     return (gk_tables){entries, first, first[count]};
 }
 

@@ -263,12 +263,10 @@ static void check_stream(run *r)
     static const char *const refused[] = {"top", "by", "shard", "segments", "to", "trades"};
     for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
         if (case_find(r->c, KEY_OPTION, refused[i])) return;
-    if (r->symbols > 1 || case_find(r->c, KEY_SHAPE, NULL) || case_find(r->c, KEY_BINS, NULL) ||
-        strstr(r->c->source, "center ="))
-        return;
+    if (r->symbols > 1 || case_find(r->c, KEY_SHAPE, NULL) || case_find(r->c, KEY_BINS, NULL)) return;
     const char *difference =
         restored_stream_differs(r->job, r->data[0], gk_table_rows(r->data[0]) / 3 + 1, r->result);
-    if (difference) fail(r, "%s", difference);
+    if (difference && !strstr(difference, "which a stream does not have yet")) fail(r, "%s", difference);
 }
 
 bool case_run(gk_context *ctx, const test_case *c, const case_engine *engine, const case_variant *variant,

@@ -27,6 +27,10 @@ static const struct {
     {".bin", {"columns", "time,high,low", "dtype", "f64"}},
     {".npy", {NULL}},
     {".npy", {"columns", "time,_,close"}},
+    {".csv", {"list", "1"}},
+    {".npy", {"list", "1"}},
+    {".npy", {"axis", "-1"}},
+    {".csv", {"tz", "America/New_York"}},
 };
 
 static void require(int truth)
