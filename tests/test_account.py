@@ -20,6 +20,7 @@ from market import (
     run,
 )
 from reference.account import Account
+from reference.orders import SEEN, WILD, random_call, random_settings, source_of, step_of
 
 WORKLOADS = ROOT / "bench" / "workloads"
 
@@ -91,39 +92,10 @@ def test_rounding_invents_no_trade(gkrun, price, precision):
     assert not run(gkrun, *job, "-p", "fast=1..19", "--precision", precision).exposure.any()
 
 
-def random_call(rng):
-    """An order, as text that is both gk and Python. `wild` is a column that is sometimes NaN or negative."""
-
-    def some(chance, **choices):
-        return [f"{name}={rng.choice(texts)}" for name, texts in choices.items() if rng.random() < chance]
-
-    def beyond(side):
-        return [f"close + {side * k}" for k in (0.5, 1.25, 3, 6, -1)] + [f"close + {side} * wild"]
-
-    others = [(name, 0) for name in ["flat", "target", "exit", "order", "order", "order"]]
-    name, side = rng.choice([("long", 1), ("short", -1)] * 3 + others)
-    arguments = []
-    if name == "order":
-        way = rng.choice([1, -1])
-        arguments = [rng.choice([f"{way} * {units}" for units in (10, 2.5, "40 * wild")] + ["-position / 2"])]
-        arguments += some(0.4, limit=beyond(-way), stop=beyond(way))
-    if name == "target":
-        arguments = [rng.choice(["0.5", "-1", "wild", "wild / 4", "-wild"])]
-    if name == "exit":
-        arguments = some(
-            0.6, sl=["entry_price", "low", "close + wild"], tp=["high", "low"], trail=["wild", 2]
-        )
-    if side:
-        arguments = rng.choice([some(0.7, size=[0.5, 2, 9, "wild"]), some(1, units=[30, 7.5, "300 * wild"])])
-        arguments += some(0.3, limit=beyond(-side), stop=beyond(side))
-        arguments += some(0.4, sl=beyond(-side), tp=beyond(side), trail=[1, 4.5, "wild"])
-    return f"{name}({', '.join(arguments)})"
-
-
 def random_case(seed):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
     bars = random_bars(150, seed, rng.choice([0.02, 0.02, 0.08]))
-    bars["wild"] = numbers.choice([np.nan, -1, 0, 0.25, 1, 1.5, 2.75, 4, 12], len(bars))
+    bars["wild"] = numbers.choice(WILD, len(bars))
     calls = [random_call(rng) for _ in range(rng.randint(2, 7))]
     for i in range(len(calls)):
         bars[f"go{i}"] = (numbers.random(len(bars)) < rng.choice([0.05, 0.2, 0.6])).astype(float)
@@ -131,46 +103,19 @@ def random_case(seed):
         faulty = numbers.random((len(bars), 4)) < 0.2
         faulty[:, 1] &= ~faulty.all(axis=1)  # a row with no price at all is not read as a bar
         bars[PRICES] = bars[PRICES].mask(faulty, rng.choice([np.nan, 0, -5]))
-    settings = {
-        "cash": rng.choice([10000, 777]),
-        "fee": rng.choice([0, 0.001, 0.01]),
-        "slippage": rng.choice([0, 0.002]),
-        "whole_units": rng.random() < 0.4,
-        "fill": rng.choice(["next-open", "next-open", "close"]),
-        "max_leverage": rng.choice([10, 3]),
-    }
-    futures = {
-        "point_value": [0.5, 5],
-        "fee_per_unit": [0.03],
-        "fee_per_order": [1.7],
-        "slippage_points": [0.25, 0.1],
-    }
-    settings |= {name: rng.choice(values) for name, values in futures.items() if rng.random() < 0.3}
-    return bars, calls, settings, rng.choice([0, 0, 20])
+    return bars, calls, random_settings(rng), rng.choice([0, 0, 20])
 
 
 def compare_with_the_reference(gkrun, seed):
     bars, calls, settings, first_bar = random_case(seed)
-    seen = ["position", "entry_price", "bars_held", "equity"]
-    source = "".join(f"if go{i} {{ {call} }}\n" for i, call in enumerate(calls)) + f"out {', '.join(seen)}"
+    source = source_of(calls)
     options = [*as_options(settings), "--from", bars.date[first_bar].date()]
     results, series, trades = backtest(gkrun, source, bars, "--bars-per-year", 100, *options)
-
-    rows = bars.to_dict("records")
-
-    def program(account, bar):
-        orders = {
-            name: getattr(account, name) for name in ["long", "short", "flat", "target", "exit", "order"]
-        }
-        for i, call in enumerate(calls):
-            if rows[bar][f"go{i}"]:
-                eval(call, orders, rows[bar] | {name: getattr(account, name) for name in seen})
-        return [getattr(account, name) for name in seen]
-
+    program = step_of(calls, bars.to_dict("records"))
     account = Account(**settings).run(bars[PRICES].to_numpy().tolist(), program, first_bar)
     what = f"seed {seed}: {options}\n{source}"
     assert_same_trades(trades, account.rows, what)
-    assert_close(series[seen], account.outs, 1e-8, what)
+    assert_close(series[SEEN], account.outs, 1e-8, what)
     want = account.results(100)
     assert list(results) == list(want)
     assert_close(results.loc[0], list(want.values()), 1e-7, what)

@@ -13,6 +13,7 @@ import numpy as np
 from tree import (
     Assign,
     Call,
+    Entry,
     For,
     Function,
     History,
@@ -23,6 +24,7 @@ from tree import (
     Report,
     Return,
     Var,
+    When,
     assigned,
     walk,
 )
@@ -106,9 +108,27 @@ def apply(name, *args):
     return kind(FUNCTIONS[name](*(args if len(kinds) == 1 else map(kind, args))))
 
 
+def entry(table, index):
+    return type(index)(table[int(index)] if float(index) in range(len(table)) else NAN)
+
+
+def interpolate(table, x, start, step):
+    place = apply("/", apply("-", x, start), step)
+    place = type(place)(0 if place < 0 else min(place, len(table) - 1))
+    below, above = entry(table, np.floor(place)), entry(table, np.ceil(place))
+    return below + (place - np.floor(place)) * (above - below)
+
+
+def passes(low, high, step):
+    """An end that a fractional counter misses by a billionth of a step counts as reached."""
+    margin = 0 if low % 1 == 0 and step % 1 == 0 else 1e-9
+    steps = (high - low) / step + margin
+    return 0 if math.isnan(steps) else math.floor(steps) + 1
+
+
 @functools.cache
 def written(node):
-    """The names that a program, a function, a choice or a loop assigns, in any of its parts."""
+    """The names that a program, a function, a choice, a `when` or a loop assigns, in any of its parts."""
     return set(assigned(node.body if isinstance(node, Program | Function) else node))
 
 
@@ -120,14 +140,17 @@ class Frame:
         self.own = set(written(owner))
         self.state = {}
         self.names = {}
-        self.past = []
+        self.bar = None
+        self.past = {}  # bar -> names
         self.series = {}  # expression -> bar -> value
         self.calls = {}
+        self.clocks = {}  # `when` -> the bars on which it has held
 
     def start_bar(self, bar):
-        if len(self.past) < bar:
-            self.past.append(self.names)
+        if self.bar not in (None, bar):
+            self.past[self.bar] = self.names
             self.state = {name: self.names[name] for name in self.state}
+        self.bar = bar
         self.names = dict(self.state)
 
 
@@ -135,25 +158,27 @@ class Lane:
     """One set of parameter values.
 
     `narrow` holds the places whose precision depends on later statements: histories of names, and names
-    that a loop carries. A rehearsal runs every loop once and fills it in.
+    that a loop or a `when` assigns. A rehearsal runs each of those once and fills it in.
     """
 
     def __init__(self, program, columns, params, narrow, rehearsal=False):
         self.real = np.float32 if program.single else np.float64
         self.columns, self.params, self.narrow, self.rehearsal = columns, params, narrow, rehearsal
-        self.body = program.body
+        self.body, self.tables = program.body, program.tables
         self.bar = 0
+        self.clock = []  # the bars so far, or those of the innermost `when`
         self.frame = self.top = Frame(program, ())
         self.buffers = buffers(program)
         self.top.state = {name: self.real(0) for name in self.buffers if name in self.top.own}
         self.declare(program.body)
 
-    def declare(self, body):
-        for node in declarations(tuple(body)):
+    def declare(self, body, arguments=()):
+        for node in declarations(tuple(body), tuple(arguments)):
             self.frame.state[node.name] = self.real(self.value(node.value))
 
     def run_bar(self, bar):
         self.bar = bar
+        self.clock.append(bar)
         self.top.start_bar(bar)
         self.run(self.body)
         self.note_precisions()
@@ -172,6 +197,8 @@ class Lane:
 
     def outer(self, name, bar):
         """A name that the frame does not assign."""
+        if name in self.tables:
+            return self.tables[name]
         if name in self.params:
             return np.float64(self.params[name] if bar >= 0 else NAN)
         if name in ("bar", "nan"):
@@ -183,9 +210,12 @@ class Lane:
         series[self.bar] = value
         return series
 
+    def bar_before(self, back):
+        return self.clock[-1 - back] if back < len(self.clock) else -1
+
     def history(self, node):
         back = int(self.value(node.back))
-        then = self.bar - back
+        then = self.bar_before(back)
         if not isinstance(node.value, str):
             now = self.value(node.value)
             return type(now)(self.record(node, now).get(then, NAN))
@@ -200,7 +230,25 @@ class Lane:
     def average(self, node):
         series = self.record(node, self.real(self.value(node.args[0])))
         length = int(self.value(node.args[1]))
-        return self.real(math.fsum(series.get(self.bar - back, NAN) for back in range(length)) / length)
+        return self.real(math.fsum(series.get(self.bar_before(back), NAN) for back in range(length)) / length)
+
+    def ahead(self, node, bars):
+        """An expression without state, on a later bar."""
+        now = self.bar
+        if now + bars >= len(self.columns["close"]):
+            return NAN
+        self.bar += bars
+        value = self.value(node)
+        self.bar = now
+        return value
+
+    def filtered(self, node):
+        x, taps, center = [*map(self.value, node.args), 0][:3]
+        series, kind, total = self.record(node, x), type(x), -0.0
+        for back, tap in enumerate(taps, -int(center)):
+            value = self.ahead(node.args[0], -back) if back < 0 else series.get(self.bar_before(back), NAN)
+            total = kind(total) + kind(tap) * kind(value)
+        return total
 
     def buffer_name(self, node):
         index = self.value(node.index)
@@ -217,7 +265,7 @@ class Lane:
         if first:
             self.frame.own |= set(arguments)
             self.frame.names = arguments
-            self.declare(function.body)
+            self.declare(function.body, function.arguments)
         self.frame.start_bar(self.bar)
         self.frame.names.update(arguments)
         self.run(function.body)
@@ -232,12 +280,18 @@ class Lane:
                 return self.frame.names[node] if node in self.frame.names else self.outer(node, self.bar)
             case float():
                 return np.float64(node)
+            case Op("sma"):
+                return self.average(node)
+            case Op("fir"):
+                return self.filtered(node)
+            case Op("interp"):
+                return interpolate(*map(self.value, node.args))
+            case Op("len"):
+                return np.float64(len(self.value(node.args[0])))
             case Op():
-                return (
-                    self.average(node)
-                    if node.name == "sma"
-                    else apply(node.name, *map(self.value, node.args))
-                )
+                return apply(node.name, *map(self.value, node.args))
+            case Entry():
+                return entry(self.value(node.table), self.value(node.index))
             case History():
                 return self.history(node)
             case Indexed():
@@ -268,15 +322,26 @@ class Lane:
             if name in written(node) or name not in before:
                 self.frame.names[name] = apply("?", condition, then.get(name, NAN), otherwise.get(name, NAN))
 
+    def during(self, node):
+        """On other bars the block does not run at all."""
+        condition, before, outer = self.value(node.condition), dict(self.frame.names), self.clock
+        if true(condition) or self.rehearsal:
+            self.clock = self.frame.clocks.setdefault(node, [])
+            self.clock.append(self.bar)
+            self.run(node.body)
+            self.clock = outer
+        names = self.frame.names
+        for name in written(node):
+            names[name] = self.settled((node, name), apply("?", condition, names[name], before[name]))
+
     def carry(self, loop):
         for name in written(loop):
             self.frame.names[name] = self.settled((loop, name), self.frame.names.get(name, NAN))
 
     def repeat(self, node):
-        low, high = self.value(node.low), self.value(node.high)
-        step = 1 if node.step is None else self.value(node.step)
+        low, high, step = (np.float64(self.value(x)) for x in [node.low, node.high, node.step or 1.0])
         self.carry(node)
-        for i in range(1 if self.rehearsal else math.floor((high - low) / step) + 1):
+        for i in range(1 if self.rehearsal else passes(low, high, step)):
             self.frame.names[node.counter] = low + i * step
             self.run(node.body)
             self.carry(node)
@@ -289,6 +354,8 @@ class Lane:
                     self.assign(node)
                 case If():
                     self.choose(node)
+                case When():
+                    self.during(node)
                 case For():
                     self.repeat(node)
                 case Return():
@@ -296,8 +363,17 @@ class Lane:
 
 
 @functools.cache
-def declarations(body):
-    return [node for node in walk(list(body)) if isinstance(node, Var)]
+def declarations(body, arguments):
+    """The vars, among them the names whose first assignment is in a `when`."""
+    found, seen = [], set(arguments)
+    for node in walk(list(body)):
+        if isinstance(node, When):
+            found += [Var(name, "nan") for name in written(node) - seen]
+        if isinstance(node, Var):
+            found.append(node)
+        if isinstance(node, Assign | Var):
+            seen.update(assigned(node))
+    return found
 
 
 @functools.cache

@@ -4,6 +4,7 @@ Where it leaves the rounding open, the value is compared with a threshold, made 
 reported at once and listed as inexact.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ from tree import (
     COMPARISONS,
     Assign,
     Call,
+    Entry,
     For,
     Function,
     History,
@@ -22,6 +24,7 @@ from tree import (
     Report,
     Return,
     Var,
+    When,
     assigned,
     number,
 )
@@ -46,8 +49,16 @@ class Scope:
     wholes: list  # names of small whole numbers that do not depend on the bar
     seen: list = field(default_factory=list)  # names that the frame assigns somewhere
     counters: list = field(default_factory=list)
+    data_counters: list = field(default_factory=list)  # of loops whose bounds come from the data
+    tables: list = field(default_factory=list)
+    may_read_ahead: bool = False
     buffers: int = 0  # how many buf[i] reaches
     timeless: bool = False  # no state, history or windows
+
+    @property
+    def timed(self):
+        """Whether state can advance here."""
+        return not (self.timeless or self.counters or self.data_counters)
 
     def branch(self):
         return replace(self, known=list(self.known))
@@ -61,6 +72,7 @@ class Author:
         self.program = Program(single=self.chance(0.5))
         self.inputs = COLUMNS + ["close", "close", "bar"] + (CALENDAR if calendar else [])
         self.wholes, self.lengths, self.reals = [], [], []
+        self.kept = 0  # how many names have been made for a `when` to keep
         self.made = []  # expressions to repeat, for the optimizer to find
 
     def chance(self, probability):
@@ -111,6 +123,13 @@ class Author:
             sides = [self.rng.choice(params).name, self.fixed(1)]
             self.program.requires.append(Op(self.rng.choice(["<", "<=", ">", ">=", "!="]), sides))
 
+    def tables(self):
+        for name in ["y0", "y1"][: self.rng.choice([0, 0, 1, 2])]:
+            values = [*LITERALS, -1.0, -2.3, -0.0, 16777217.0, math.nan]
+            self.program.tables[name] = self.rng.choices(values, k=self.rng.randint(1, 5))
+            if self.chance(0.3):
+                self.program.from_job.add(name)
+
     # Expressions that do not depend on the bar.
 
     def literal(self):
@@ -136,6 +155,8 @@ class Author:
     # Expressions.
 
     def leaf(self, scope):
+        if scope.data_counters and self.chance(0.25):
+            return self.rng.choice(scope.data_counters)
         kind = self.one_of(
             own=5 * bool(scope.known), input=4, fixed=3, whole=bool(scope.wholes + scope.counters)
         )
@@ -165,7 +186,12 @@ class Author:
 
     def history(self, scope, depth):
         back = self.whole(scope) if self.chance(0.6) else 1.0
-        kind = self.one_of(known=3 * bool(scope.known), early=2 * bool(scope.seen), input=3, expression=2)
+        kind = self.one_of(
+            known=3 * bool(scope.known),
+            early=2 * bool(scope.seen),
+            input=3,
+            expression=2 * (not scope.data_counters),
+        )
         if kind == "early":
             past = History(self.rng.choice(scope.seen), self.small(1, 3))
         elif kind == "expression":
@@ -182,6 +208,22 @@ class Author:
         bounded = Op("clamp", [Op("*", [self.value(scope, depth - 1), 4.0]), Op("neg", [20.0]), 20.0])
         return Op("sma", [Op("+", [Op("floor", [bounded]), 21.0]), length])
 
+    def of_table(self, scope, depth):
+        table = self.rng.choice(scope.tables)
+        kind = self.one_of(
+            entry=4, len=1, interp=3, fir=2 * scope.timed, centered=scope.timed and scope.may_read_ahead
+        )
+        if kind == "entry":
+            index = self.rng.choice([self.whole(scope), "flag", self.leaf(scope), Op("%", ["bar", 3.0])])
+            return Entry(table, Op("floor", [self.value(scope, depth - 1)]) if self.chance(0.3) else index)
+        if kind == "interp":
+            step = self.rng.choice([1.0, 0.3, Op("neg", [0.5]), Op("+", [self.whole(scope), 1.0])])
+            return Op("interp", [table, self.value(scope, depth - 1), self.leaf(scope), step])
+        if kind == "centered":
+            x = self.operation(Scope([], [], scope.wholes), 1, ARITHMETIC)
+            return Op("fir", [x, table, self.whole(scope)])
+        return Op("fir", [self.value(scope, depth - 1), table]) if kind == "fir" else Op("len", [table])
+
     def indexed(self, scope, reading):
         """An index that is known before the run must not write to a column."""
         fixed = reading or all(f"buf{i}" in scope.locals for i in range(scope.buffers))
@@ -197,14 +239,15 @@ class Author:
         return Indexed("flag" if kind == "flag" else self.small(0, scope.buffers - 1))
 
     def callable(self, scope, returns):
-        any_state = not scope.timeless and not scope.counters
-        return [f for f in self.program.functions if f.returns == returns and (any_state or not f.stateful)]
+        return [f for f in self.program.functions if f.returns == returns and (scope.timed or not f.stateful)]
 
     def call(self, scope, function, depth):
-        given = {
-            name: self.whole(scope) if name == "n" else self.value(scope, depth - 1)
-            for name in function.arguments
-        }
+        def argument(name):
+            if name == "q":
+                return self.rng.choice(scope.tables)
+            return self.whole(scope) if name == "n" else self.value(scope, depth - 1)
+
+        given = {name: argument(name) for name in function.arguments}
         by_place = self.rng.randint(1, len(given))
         named = [
             name
@@ -222,7 +265,7 @@ class Author:
     def operation(self, scope, depth, table):
         name, count = self.rng.choice(table)
         node = Op(name, [self.value(scope, depth - 1) for _ in range(count)])
-        if not any(isinstance(arg, Op | History | Indexed | Call) for arg in node.args):
+        if not any(isinstance(arg, Op | History | Indexed | Entry | Call) for arg in node.args):
             self.made.append((node, {arg for arg in node.args if isinstance(arg, str)}))
         return node
 
@@ -239,7 +282,8 @@ class Author:
             choice=2,
             repeat=bool(repeatable),
             history=3 * (not scope.timeless),
-            average=not scope.timeless and not scope.counters,
+            average=scope.timed,
+            table=3 * bool(scope.tables),
             indexed=3 * bool(scope.buffers),
             call=3 * bool(functions),
         )
@@ -261,6 +305,8 @@ class Author:
                 return self.history(scope, depth)
             case "average":
                 return self.average(scope, depth, self.rng.choice([1.0, 2.0, 2.0, 4.0, *self.lengths * 3]))
+            case "table":
+                return self.of_table(scope, depth)
             case "indexed":
                 return self.indexed(scope, reading=True)
             case "call":
@@ -275,7 +321,11 @@ class Author:
 
     def assignment(self, scope):
         value = self.value(scope, self.rng.randint(1, 3))
-        operator = self.rng.choice("+++--*/") if self.chance(0.5 if scope.counters else 0.25) else ""
+        operator = (
+            self.rng.choice("+++--*/")
+            if self.chance(0.5 if scope.counters + scope.data_counters else 0.25)
+            else ""
+        )
         if scope.buffers and not scope.timeless and self.chance(0.25):
             return Assign([self.indexed(scope, reading=False)], value, operator)
         writable = [name for name in scope.known if name in scope.locals]
@@ -309,11 +359,71 @@ class Author:
         inner.counters = [*scope.counters, counter]
         return For(counter, low, high, step, self.block(inner, self.rng.randint(1, 3), depth - 1))
 
+    def data_loop(self, scope, depth):
+        """Its bounds may be fractions or NaN, and may differ from lane to lane."""
+
+        def bound():
+            x = Op(self.rng.choice("+-*"), [self.rng.choice(COLUMNS), self.value(scope, 1)])
+            x = Op("clamp", [self.rng.choice([x, x, "flag", "close"]), Op("neg", [1.0]), 3.0])
+            return Op("floor", [x]) if self.chance(0.6) else x
+
+        counter = f"k{len(scope.data_counters)}"
+        inner = replace(scope.branch(), data_counters=[*scope.data_counters, counter])
+        ends = [bound(), bound() if self.chance(0.3) else self.small(0, 2)]
+        self.rng.shuffle(ends)
+        step = self.rng.choice([None, None, None, 2.0, 0.75, Op("neg", [1.0]), "volume"])
+        return For(counter, *ends, step, self.block(inner, self.rng.randint(1, 3), depth - 1))
+
+    def tick(self, depth):
+        """A condition on the data alone."""
+        column = self.rng.choice(self.inputs)
+        kind = self.one_of(level=3, change=3, every=3, mean=1, number=1, constant=0.3, logic=2 * (depth > 0))
+        match kind:
+            case "level":
+                return Op(self.rng.choice([">", "!="]), [column, self.small(0, 2)])
+            case "change":
+                return Op(self.rng.choice(["<", ">=", "!="]), [column, History(column, self.small(1, 2))])
+            case "every":
+                return Op(self.rng.choice(["==", "!="]), [Op("%", ["bar", self.small(2, 4)]), 1.0])
+            case "mean":
+                return Op(">=", ["volume", Op("sma", ["volume", 2.0])])
+            case "logic":
+                return Op(self.rng.choice(["and", "or", "or"]), [self.tick(depth - 1) for _ in range(2)])
+        return column if kind == "number" else self.small(0, 1)
+
+    def during(self, scope, depth):
+        """It assigns names that surely have a value, and new ones, which it keeps from bar to bar."""
+        kept, other = f"w{self.kept}", f"w{self.kept + 1}"
+        self.kept += 2
+        inner = replace(
+            scope.branch(),
+            locals=[name for name in scope.locals if name in scope.known],
+            may_read_ahead=False,
+        )
+        body = self.declarations(inner, [other]) if self.chance(0.3) else []
+        inner.locals += [name for name in (kept, other) if name not in inner.locals]
+        if self.chance(0.3):
+            inner.known.append(kept)
+        body += self.block(inner, self.rng.randint(0, 3), depth - 1)
+        body.append(Assign([kept], self.history(inner, 2) if self.chance(0.4) else self.value(inner, 2)))
+        new = [name for name in (kept, other) if name in assigned(body)]
+        self.learn(scope, new)
+        scope.locals += new
+        return When(self.tick(1), body)
+
     def block(self, scope, count, depth):
         body = []
         for _ in range(count):
             pairs = self.callable(scope, 2)
-            kind = self.one_of(assign=7, choice=2 * (depth > 0), loop=1.2 * (depth > 0), pair=2 * bool(pairs))
+            nests, timed = depth > 0, scope.timed and not self.stateless
+            kind = self.one_of(
+                assign=7,
+                choice=2 * nests,
+                loop=1.2 * nests,
+                data_loop=0.6 * nests,
+                during=2 * nests * timed,
+                pair=2 * bool(pairs),
+            )
             if kind == "pair":
                 body.append(
                     Assign(self.rng.sample(scope.locals, 2), self.call(scope, self.rng.choice(pairs), 2))
@@ -322,7 +432,7 @@ class Author:
             elif kind == "assign":
                 body.append(self.assignment(scope))
             else:
-                body.append(self.choice(scope, depth) if kind == "choice" else self.loop(scope, depth))
+                body.append(getattr(self, kind)(scope, depth))
         return body
 
     def declarations(self, scope, names):
@@ -349,8 +459,12 @@ class Author:
         stateful = not self.stateless and self.chance(0.65)
         arguments = self.rng.choice([["a"], ["a", "b"], ["a", "n"], ["a", "b", "n"]])
         values = [name for name in arguments if name != "n"]
+        tables = list(self.program.tables)
+        if tables and self.chance(0.5):
+            arguments = ["q", *arguments]
+            tables += ["q", "q"]
         wholes = self.wholes + ["n", "n"] * ("n" in arguments)
-        scope = Scope(list(values), ["x0", "t", *values], wholes, timeless=not stateful)
+        scope = Scope(list(values), ["x0", "t", *values], wholes, tables=tables, timeless=not stateful)
         body = self.declarations(scope, ["s0"] if stateful and self.chance(0.7) else [])
         returns = 2 if self.chance(0.3) else 1
         body += [*self.frame(scope, self.rng.randint(0, 2), 1), self.returning(scope, returns, 2)]
@@ -407,10 +521,12 @@ class Author:
 
     def write(self):
         self.params()
+        self.tables()
         for _ in range(self.rng.choice([0, 0, 1, 1, 2, 3]) if self.size > 2 else 0):
             self.program.functions.append(self.function())
         timeless = self.stateless and self.chance(0.5)
         scope = Scope([], [f"x{i}" for i in range(self.size // 2 + 2)], self.wholes, timeless=timeless)
+        scope.tables, scope.may_read_ahead = list(self.program.tables), True
         body = self.declarations(
             scope, [] if self.stateless else [f"s{i}" for i in range(self.rng.randint(0, 3))]
         )

@@ -27,6 +27,12 @@ class Indexed:
 
 
 @dataclass(eq=False)
+class Entry:
+    table: str
+    index: object
+
+
+@dataclass(eq=False)
 class Call:
     function: "Function"
     args: list
@@ -68,6 +74,12 @@ class If:
 
 
 @dataclass(eq=False)
+class When:
+    condition: object
+    body: list
+
+
+@dataclass(eq=False)
 class For:
     counter: str
     low: object
@@ -103,6 +115,8 @@ class Program:
     single: bool = False  # precision f32
     params: list = field(default_factory=list)
     requires: list = field(default_factory=list)
+    tables: dict = field(default_factory=dict)  # name -> values
+    from_job: set = field(default_factory=set)  # tables whose values the text does not list
     functions: list = field(default_factory=list)
     body: list = field(default_factory=list)
     inexact: set = field(default_factory=set)  # outs and results whose rounding is not specified
@@ -172,6 +186,8 @@ def expression(node, at_least=CHOICE):
             return f"{expression(value, ATOM)}[{expression(back)}]"
         case Indexed(index):
             return f"buf[{expression(index)}]"
+        case Entry(table, index):
+            return f"{table}[{expression(index)}]"
         case Call(function, args, named):
             by_name = [f"{name} = {expression(value)}" for name, value in named.items()]
             return f"{function.name}({listed(args + by_name)})"
@@ -199,6 +215,8 @@ def statement(node):
             return f"if {expression(condition)} {block(then)}\nelse {statement(chained)}"
         case If(condition, then, otherwise):
             return f"if {expression(condition)} {block(then)} else {block(otherwise)}"
+        case When(condition, body):
+            return f"when {expression(condition)} {block(body)}"
         case For(counter, low, high, step, body):
             stride = "" if step is None else f" step {expression(step)}"
             return f"for {counter} in {expression(low)}..{expression(high)}{stride} {block(body)}"
@@ -214,4 +232,6 @@ def text(program):
     lines = ["precision f32"] if program.single else []
     lines += [f"param {param.name} = {param.text}" for param in program.params]
     lines += [f"require {expression(condition)}" for condition in program.requires]
+    for name, values in program.tables.items():
+        lines.append(f"table {name}" + ("" if name in program.from_job else f" = [{listed(values)}]"))
     return "\n".join(lines + [statement(node) for node in program.functions + program.body])

@@ -11,7 +11,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
+import orders
 import tree
+from account import Account
 from evaluate import evaluate
 from programs import COLUMNS, Author
 
@@ -46,6 +48,7 @@ def cost(body):
     """About how many nodes the reference visits on a bar."""
     nodes = list(tree.walk(body))
     calls = sum(cost(node.function.body) for node in nodes if isinstance(node, tree.Call))
+    calls += sum(15 for node in nodes if isinstance(node, tree.Op) and node.name in ("interp", "fir"))
     return len(nodes) + calls + sum(2 * cost(node.body) for node in nodes if isinstance(node, tree.For))
 
 
@@ -75,8 +78,43 @@ def spaced(values):
     return " ".join(map(tree.number, values))
 
 
+def order_rows(rng, calls):
+    """Prices are multiples of 1/4, so that ties happen."""
+    price, chances = 100, [rng.choice([0.1, 0.3, 0.6]) for _ in range(calls)]
+    for _ in range(30):
+        path = [price := price + rng.randint(-6, 6) / 4 for _ in range(4)]
+        row = {"open": path[0], "high": max(path), "low": min(path), "close": path[3]}
+        yield (
+            row
+            | {"wild": rng.choice(orders.WILD)}
+            | {f"go{i}": rng.random() < p for i, p in enumerate(chances)}
+        )
+
+
+def strategy_case(rng, seed):
+    """Its lanes place the same orders in different sizes. The naive account rounds in another order."""
+    calls = [orders.random_call(rng).replace("wild", "(scale * wild)") for _ in range(rng.randint(3, 7))]
+    rows, settings, scales = list(order_rows(rng, len(calls))), orders.random_settings(rng), [0.5, 1, 2]
+    prices = [list(row.values())[:4] for row in rows]
+    accounts = [
+        Account(**settings).run(prices, orders.step_of(calls, [row | {"scale": scale} for row in rows]))
+        for scale in scales
+    ]
+    options = settings | {"whole_units": int(settings["whole_units"]), "bars_per_year": 100}
+    results = ["final_equity", "trades", "win_rate", "exposure"]
+    lines = [f"## seed {seed}", "# warning: *", f"# option metrics: {','.join(results)}", "# tolerance: 1e-9"]
+    lines += [f"# option {name.replace('_', '-')}: {value}" for name, value in options.items()]
+    lines += [f"# input {name}: {spaced(row[name] for row in rows)}" for name in rows[0]]
+    for i, name in enumerate(orders.SEEN):
+        lines.append(f"# expect {name}: {' | '.join(spaced(outs[i] for outs in a.outs) for a in accounts)}")
+    lines += [f"# result {name}: {spaced(a.results(100)[name] for a in accounts)}" for name in results]
+    return "\n".join([*lines, f"param scale = {scales}", orders.source_of(calls), "", ""])
+
+
 def case(seed):
     rng = random.Random(seed)
+    if seed % 50 == 6:
+        return strategy_case(rng, seed)
     size, lanes, bars = shape(rng, seed)
     special = rng.choice([0, 0, 0.1, 0.3]) / (10 if bars > 100 else 1)
     columns = {name: column(rng, name, bars, special) for name in COLUMNS}
@@ -100,6 +138,7 @@ def case(seed):
                 crowd(rng, program)
             series, table = evaluate(program, columns, fields)
 
+    lines += [f"# table {name}: {spaced(program.tables[name])}" for name in sorted(program.from_job)]
     expected = [("expect", name, " | ".join(map(spaced, rows))) for name, rows in series.items()]
     expected += [("result", name, spaced(values)) for name, values in table.items()]
     lines += [f"# {key} {name}: {text}" for key, name, text in expected if name not in program.inexact]
