@@ -3,7 +3,7 @@
 
 #include "ops.h"
 
-enum { SHORT_COST = 128, FEW_LOADS = 8, MANY_LAGS = 3 };
+enum { SHORT_COST = 128, FEW_LOADS = 8, MANY_LAGS = 3, NEIGHBOURS = 16 };
 
 /* The loop over bars, as actions first..last-1. */
 typedef struct {
@@ -168,7 +168,7 @@ static bool find_inner_bars(gk_printer *p)
     return true;
 }
 
-/* A filter checks its lags only at the edges. Where a thread takes neighbouring bars, eight of them share
+/* A filter checks its lags only at the edges. Where a thread takes neighbouring bars, several of them share
  * loads. */
 static void print_in_any_order(gk_printer *p, const gk_order *order, const bar_loop *loop, double cost)
 {
@@ -182,11 +182,15 @@ static void print_in_any_order(gk_printer *p, const gk_order *order, const bar_l
     GK_LINE(p, "%s", "GK_UNROLL(1)");
     print_copy(p, order, loop, "for (; at.bar < edge; at.bar += stride)", NULL, 0);
     GK_LINE(p, "%s", "GK_UNROLL(1)");
-    gk_open_block(p, "for (int32_t start = at.bar; stride == 1 && start + 8 <= inner; start = at.bar)");
-    GK_LINE(p, "%s", "GK_UNROLL(8)");
+    gk_open_block(
+        p,
+        gk_format(p->task, "for (int32_t start = at.bar; stride == 1 && start + %d <= inner; start = at.bar)",
+                  NEIGHBOURS));
+    GK_LINE(p, "GK_UNROLL(%d)", NEIGHBOURS);
     p->base = "start";
     p->offset = "i";
-    print_copy(p, order, loop, "for (int i = 0; i < 8; i++, at.bar++)", NULL, 0);
+    print_copy(p, order, loop, gk_format(p->task, "for (int i = 0; i < %d; i++, at.bar++)", NEIGHBOURS), NULL,
+               0);
     gk_close_block(p);
     p->base = "at.bar";
     p->offset = "0";

@@ -54,7 +54,8 @@ typedef struct {
     uint32_t space;
     uint32_t lead;   /* how many bars back it is read */
     uint32_t planes; /* 1, and its window's scratch */
-    uint32_t pitch;  /* of an array, whose values are found by their offsets; else 0 */
+    uint32_t pitch;  /* 0 if each tile has its own */
+    bool in_array;   /* its values are found by their offsets */
 } gk_shape;
 
 /* Its lanes are the settings of its space. */
@@ -72,6 +73,7 @@ typedef struct {
     const uint64_t *value_counts; /* of each parameter */
     double lanes, bars;
     double crowd; /* how many lanes fill the machine */
+    bool fixes_pitches;
     const uint32_t *reach;
     uint32_t columns;         /* the first series, which are the data */
     GK_LIST(gk_shape) series; /* starts with the columns and the outs */

@@ -9,6 +9,7 @@
 
 enum {
     MAX_WINDOWS = 128, /* and as many other series; the rest stays within the lanes */
+    MOST_FIXED = 4096, /* settings */
     MIN_REUSE = 8,     /* lanes for each setting */
     MIN_COST = 6       /* of a value worth its load */
 };
@@ -102,6 +103,18 @@ static uint32_t space_of(sharing *s, gk_value v)
     return space;
 }
 
+/* Generated code that knows a series' pitch spends nothing on finding its rows. The pitch is coarse, so that
+ * most changes to a grid leave the code as it is; and no power of two, since such rows would share a few
+ * cache sets. */
+static uint32_t fixed_pitch(const sharing *s, gk_value v)
+{
+    double settings = gk_count_settings(s->plan, s->params[v]);
+    uint32_t pitch = 64;
+    if (!s->plan->fixes_pitches || !s->params[v] || settings > MOST_FIXED) return 0;
+    while (pitch < settings) pitch *= 2;
+    return pitch + 16;
+}
+
 static void cut(sharing *s, gk_value user, int k)
 {
     const gk_node *node = gk_at(s->graph, user);
@@ -109,7 +122,8 @@ static void cut(sharing *s, gk_value user, int k)
     const gk_node *operand = gk_at(s->graph, v);
     s->cuts[user] |= 1 << k;
     if (!s->series[v]) {
-        gk_shape shape = {operand->type, space_of(s, v), 0, s->swept[v] ? gk_ops[operand->op].width : 1, 0};
+        gk_shape shape = {operand->type,     space_of(s, v), 0, s->swept[v] ? gk_ops[operand->op].width : 1,
+                          fixed_pitch(s, v), false};
         GK_PUSH(s->graph->task, s->plan->series) = shape;
         s->series[v] = (uint32_t)s->plan->series.count;
     }

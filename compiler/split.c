@@ -87,7 +87,7 @@ static gk_graph *place_state(const gk_plan *plan, const gk_graph *graph, gk_part
                              .index = column.index,
                              .arg = {column.arg[0] ? column.arg[0] : gk_const(to, 0), node.arg[1]}};
         }
-        if (node.op == GK_OP_STORE && plan->series.at[node.index].pitch)
+        if (node.op == GK_OP_STORE && plan->series.at[node.index].in_array)
             node.arg[1] = gk_add(to, (gk_node){.op = GK_OP_CELL, .index = plan->out_cell});
         if (gk_ops[node.op].width) {
             uint64_t rows =

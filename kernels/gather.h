@@ -7,8 +7,8 @@
 
 enum {
     GK_GATHER_BLOCK = 1024,
-    GK_LONG_RUN = 48,  /* bins in a tile, from which a run is shared among a warp or the block */
-    GK_LONG_RUNS = 256 /* that a tile can put by for that */
+    GK_LONG_RUN = 64,  /* bins in a tile, from which a run is shared among a warp or the block */
+    GK_LONG_RUNS = 160 /* that a tile can put by for each */
 };
 
 /* The bins at, at + step and so on of a tile, up to `end`. */
@@ -19,8 +19,8 @@ typedef struct {
 
 /* The counts follow it, as [word][bin]. */
 typedef struct {
-    gk_tile_run long_runs[GK_LONG_RUNS];
-    uint32_t long_count;
+    gk_tile_run long_runs[2][GK_LONG_RUNS];
+    uint32_t long_count[2];
 } gk_bin_tile;
 
 #ifdef __CUDACC__
@@ -38,8 +38,9 @@ typedef struct {
     const gk_frame *frame;
     const gk_gathering *runs;
     uint32_t *counts;
-    uint32_t lane, first; /* the tile's first bin */
-    double heaviest;      /* weight that a count can take from every bar of the chunk */
+    uint32_t lane, first;            /* the tile's first bin */
+    double heaviest;                 /* weight that a count can take from every bar of the chunk */
+    gk_series fields[GK_RUN_FIELDS]; /* the lane's own; without values for a number */
 } gk_gatherer;
 
 /* The part of a run that falls to one of `among` threads. A weight that the counts cannot hold goes to the
@@ -67,8 +68,7 @@ GK_INLINE void gk_add_run(const gk_gatherer *g, gk_tile_run run, uint32_t thread
 
 GK_INLINE double gk_run_field(const gk_gatherer *g, int field, int32_t bar)
 {
-    uint32_t series = g->runs->series[field];
-    return series ? gk_load_f64(g->frame->series[series - 1], bar, g->lane) : g->runs->number[field];
+    return g->fields[field].values ? gk_load_f64(g->fields[field], bar, 0) : g->runs->number[field];
 }
 
 /* The part of a bar's run that lies in the tile. One with fractions, or far outside, is added a bin at a
@@ -113,7 +113,20 @@ GK_INLINE void gk_empty_tile(const gk_gatherer *g, uint32_t width, uint32_t thre
     }
 }
 
-/* The frame has a strip for each lane and tile. */
+/* A long run is put by, if there is room: the longest for the whole block, the others for a warp. */
+GK_INLINE bool gk_put_by(gk_bin_tile *tile, gk_tile_run run)
+{
+    if (run.end - run.at < GK_LONG_RUN * run.step) return false;
+    for (int list = run.end - run.at < GK_GATHER_BLOCK * run.step; list < 2; list++) {
+        uint32_t place = gk_add_in_tile(&tile->long_count[list], 1);
+        if (place >= GK_LONG_RUNS) continue;
+        tile->long_runs[list][place] = run;
+        return true;
+    }
+    return false;
+}
+
+/* The frame has a strip for each lane and tile. `threads` is GK_GATHER_BLOCK or 1. */
 GK_INLINE void gk_gather_unit(const gk_frame *frame, const gk_gathering *runs, uint32_t unit, uint32_t thread,
                               uint32_t threads, gk_bin_tile *tile)
 {
@@ -121,27 +134,26 @@ GK_INLINE void gk_gather_unit(const gk_frame *frame, const gk_gathering *runs, u
     const uint32_t first = unit % frame->strip_count / runs->lanes * runs->width;
     const uint32_t width = runs->bins - first < runs->width ? runs->bins - first : runs->width;
     const double room = runs->words == 1 ? 2147483647.0 : GK_TWO_TO_53 - 1;
-    const gk_gatherer g = {
-        frame, runs, (uint32_t *)(tile + 1), unit % runs->lanes, first, room / (end - begin)};
+    gk_gatherer g = {frame, runs, (uint32_t *)(tile + 1), unit % runs->lanes, first, room / (end - begin),
+                     {{0}}};
+    for (int field = 0; field < GK_RUN_FIELDS; field++) {
+        if (!runs->series[field]) continue;
+        g.fields[field] = frame->series[runs->series[field] - 1];
+        g.fields[field].values = gk_locate(g.fields[field], g.fields[field].first, g.lane);
+    }
     for (uint32_t i = thread; i < runs->words * runs->width; i += threads) g.counts[i] = 0;
-    if (!thread) tile->long_count = 0;
+    if (!thread) tile->long_count[0] = tile->long_count[1] = 0;
     GK_BARRIER();
     for (int32_t bar = begin + (int32_t)thread; bar < end; bar += (int32_t)threads) {
         gk_tile_run run = gk_clip_run(&g, bar, width);
-        bool is_long = threads > 1 && run.end - run.at >= GK_LONG_RUN * run.step;
-        uint32_t place = is_long ? gk_add_in_tile(&tile->long_count, 1) : (uint32_t)GK_LONG_RUNS;
-        if (place < GK_LONG_RUNS)
-            tile->long_runs[place] = run;
-        else if (run.end)
-            gk_add_run(&g, run, 0, 1);
+        if (run.end && (threads == 1 || !gk_put_by(tile, run))) gk_add_run(&g, run, 0, 1);
     }
     GK_BARRIER();
-    for (uint32_t i = 0; i < tile->long_count && i < GK_LONG_RUNS; i++) {
-        const gk_tile_run *run = &tile->long_runs[i];
-        uint32_t among = run->end - run->at >= threads * run->step ? threads : 32;
-        if (among == threads || i % (threads / 32) == thread / 32)
-            gk_add_run(&g, *run, thread & (among - 1), among);
-    }
+    const uint32_t longest = tile->long_count[0], others = tile->long_count[1];
+    for (uint32_t i = 0; i < longest && i < GK_LONG_RUNS; i++)
+        gk_add_run(&g, tile->long_runs[0][i], thread, threads);
+    for (uint32_t i = thread / 32; i < others && i < GK_LONG_RUNS; i += GK_GATHER_BLOCK / 32)
+        gk_add_run(&g, tile->long_runs[1][i], thread % 32, 32);
     GK_BARRIER();
     gk_empty_tile(&g, width, thread, threads);
 }

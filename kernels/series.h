@@ -22,8 +22,8 @@ GK_INLINE GK_REAL GK_TYPED(load_past)(gk_series series, int32_t bar, uint32_t va
 /* The series has this precision. */
 GK_INLINE GK_REAL *GK_TYPED(address)(gk_series series, gk_place at)
 {
-    series.type = sizeof(GK_REAL) == sizeof(float) ? GK_NARROW : GK_WIDE;
-    return (GK_REAL *)gk_locate(series, at.bar, at.lane);
+    const uint32_t row = (uint32_t)at.bar - (uint32_t)series.first;
+    return (GK_REAL *)series.values + at.lane + (uint64_t)row * series.pitch;
 }
 
 /* NaN unless i is a whole number below `length`. */

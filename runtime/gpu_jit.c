@@ -10,8 +10,9 @@
 
 enum {
     ROUTINES_PER_MODULE = 48, /* NVRTC's start is then a small part of its time */
-    BARS_PER_THREAD = 8,      /* at least, where bars can be cut */
-    BLOCKS_WANTED = 128       /* for each processor, likewise */
+    BARS_PER_LANE = 64,       /* at least, where bars can be cut; a filter reads some twice at each cut */
+    BARS_PER_THREAD = 16,     /* likewise, where threads take neighbouring bars */
+    BLOCKS_WANTED = 128       /* for each processor */
 };
 
 typedef struct {
@@ -109,7 +110,7 @@ static void lay_out(gk_engine *engine, module *m)
         work->adjacent) { /* a block reads a piece of the array, as it lies in memory */
         width = GK_MIN(work->adjacent, GK_WARP);
         while (2 * width <= GK_WARP && width * work->bars < 4 * GK_WARP) width *= 2;
-        if ((uint64_t)width * work->bars < 16 * GK_JIT_BLOCK) m->threads = 2 * GK_WARP;
+        if ((uint64_t)width * work->bars < 16 * GK_JIT_BLOCK) m->threads = GK_WARP;
     }
     const gk_strip *strips =
         gk_cut_strips(engine->task, work, m->first, m->last, width, &m->layout.strip_count);
@@ -168,8 +169,14 @@ void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
     for (size_t i = 0; i < jit->count; i++) {
         const module *m = &jit->modules[i];
         gk_use_layout(&frame, &m->layout);
+        double spare =
+            (double)work->lanes * (frame.end - frame.begin) / (2048.0 * (double)gpu->card.processors);
+        uint32_t each = (uint32_t)fmin(
+            fmax(spare, 1), frame.across_bars
+                                ? BARS_PER_THREAD
+                                : BARS_PER_LANE); /* a small job is over soonest when every thread has one */
         gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors,
-                      BARS_PER_THREAD * (frame.across_bars ? m->threads : 1));
+                      each * (frame.across_bars ? m->threads : 1));
         gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0,
                   sides ? gpu->side[i % sides] : gpu->stream);
     }

@@ -97,19 +97,22 @@ static void start_plan(gk_batch *batch)
                 "%s is an array, which cannot be run with --from or --to, unless only results are kept",
                 table->name);
     if (lanes->places) plan->out_cell = plan->params + plan->results++;
+    plan->fixes_pitches = batch->mode == GK_JIT && 4 * plan->lanes >= plan->crowd;
     if (outputs->bins) lay_out_bins(batch);
     uint32_t pitch = lanes->places ? (uint32_t)gk_table_pitch(table) : 0;
     plan->columns =
         (uint32_t)(table ? table->width + GK_CALENDAR_FIELDS : batch->run->job->program->unit->inputs.count);
     for (size_t i = 0; i < plan->columns; i++) {
+        bool in_array = pitch && i < table->width;
         bool narrow = table ? i >= table->width || table->columns[i].dtype == GK_F32
                             : gk_job_is_f32(batch->run->job, batch->run->job->program->unit);
-        GK_PUSH(task, plan->series) = (gk_shape){narrow ? GK_NARROW : GK_WIDE, GK_ONE_SETTING, 0, 1,
-                                                 table && i < table->width ? pitch : 0};
-    }
-    for (size_t i = 0; i < outputs->outs.count + outputs->trades; i++)
         GK_PUSH(task, plan->series) =
-            (gk_shape){GK_WIDE, GK_EVERY_LANE, 0, 1, i < outputs->outs.count ? pitch : 0};
+            (gk_shape){narrow ? GK_NARROW : GK_WIDE, GK_ONE_SETTING, 0, 1, pitch * in_array, in_array};
+    }
+    for (size_t i = 0; i < outputs->outs.count + outputs->trades; i++) {
+        bool in_array = pitch && i < outputs->outs.count;
+        GK_PUSH(task, plan->series) = (gk_shape){GK_WIDE, GK_EVERY_LANE, 0, 1, pitch * in_array, in_array};
+    }
     /* The lanes of a population differ though no parameter does. */
     GK_PUSH(task, plan->spaces) = !lanes->unit ? 1 : plan->params ? UINT64_MAX >> (64 - plan->params) : 0;
     GK_PUSH(task, plan->spaces) = 0;

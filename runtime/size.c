@@ -26,11 +26,12 @@ static needs measure(const gk_batch *batch, const double *settings, const gk_var
     needs n = {0};
     for (const gk_shape *shape = plan->series.at + plan->columns;
          shape < plan->series.at + plan->series.count; shape++) {
-        if (shape->pitch) { /* the out of an array is held whole */
+        if (shape->in_array) { /* the out of an array is held whole */
             n.bytes += settings[shape->space] * batch->bars * (double)gk_type_size(shape->type);
             continue;
         }
-        double row = settings[shape->space] * shape->planes * (double)gk_type_size(shape->type);
+        double row =
+            fmax(settings[shape->space], shape->pitch) * shape->planes * (double)gk_type_size(shape->type);
         n.bytes += row * fmin(shape->lead, batch->bars);
         n.bytes_per_bar += row;
     }

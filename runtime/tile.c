@@ -52,11 +52,12 @@ static void place_series(running *r)
     for (size_t i = plan->columns; i < plan->series.count; i++) {
         const gk_shape *shape = &plan->series.at[i];
         uint32_t pitch = r->tile->spaces[shape->space].count;
+        if (shape->pitch && !shape->in_array) pitch = shape->pitch;
         if (pitch % 64 == 0 && !shape->pitch)
             pitch += 16; /* rows a power of two apart would share a few cache sets */
         bool is_out = i - plan->columns < batch->outputs->outs.count;
         void *values = is_out ? gk_out_in_place(batch, i - plan->columns) : NULL;
-        r->whole[i] = values || shape->pitch;
+        r->whole[i] = values || shape->in_array;
         r->planes[i] =
             GK_MIN((int64_t)lead_of(r, i) + (r->whole[i] ? batch->bars : r->stretch), batch->bars) * pitch;
         if (!values) values = new_rows(r, i);
@@ -163,6 +164,25 @@ static void place_stage(running *r, size_t index, bool *columns)
         if (wanted[cell]) upload_cell(r, index, cell);
 }
 
+/* Moves the rows that are still needed to the front of each series. */
+static void advance_series(running *r, int32_t begin, int32_t end)
+{
+    for (size_t i = r->plan->columns; i < r->plan->series.count; i++) {
+        gk_series *series = &r->series[i];
+        int32_t first = r->whole[i] ? 0 : GK_MAX(begin - (int32_t)lead_of(r, i), 0);
+        size_t row = series->pitch * gk_type_size(series->type), gap = (size_t)(first - series->first) * row;
+        size_t kept = (size_t)(begin - first) * row;
+        char *rows = series->values;
+        for (size_t done = 0; gap && done < kept; done += gap) /* in pieces that do not overlap */
+            r->engine->call.copy(r->engine, rows + done, rows + done + gap, GK_MIN(gap, kept - done),
+                                 GK_WITHIN_ENGINE);
+        series->first = first;
+        series->end = end;
+    }
+    r->engine->call.copy(r->engine, (void *)r->shared.series, r->series,
+                         r->plan->series.count * sizeof(gk_series), GK_TO_ENGINE);
+}
+
 static void place(running *r)
 {
     gk_task *task = r->run->task;
@@ -176,6 +196,7 @@ static void place(running *r)
     for (size_t i = 0; i < r->plan->stages.count; i++) place_stage(r, i, columns);
     for (uint32_t i = 0; i < r->plan->columns; i++)
         if (columns[i]) r->series[i] = gk_input_series(batch, i);
+    advance_series(r, 0, GK_MIN(r->stretch, batch->bars));
     r->engine->call.wait(r->engine);
     gk_charge(r->run, GK_SECONDS_UPLOAD, &r->since);
 
@@ -225,25 +246,6 @@ static void run_stretch(running *r, int32_t begin, int32_t end)
         gathering.lanes = r->tile->count;
         r->engine->call.gather(r->engine, gathering, frame);
     }
-}
-
-/* Moves the rows that are still needed to the front of each series. */
-static void advance_series(running *r, int32_t begin, int32_t end)
-{
-    for (size_t i = r->plan->columns; i < r->plan->series.count; i++) {
-        gk_series *series = &r->series[i];
-        int32_t first = r->whole[i] ? 0 : GK_MAX(begin - (int32_t)lead_of(r, i), 0);
-        size_t row = series->pitch * gk_type_size(series->type), gap = (size_t)(first - series->first) * row;
-        size_t kept = (size_t)(begin - first) * row;
-        char *rows = series->values;
-        for (size_t done = 0; gap && done < kept; done += gap) /* in pieces that do not overlap */
-            r->engine->call.copy(r->engine, rows + done, rows + done + gap, GK_MIN(gap, kept - done),
-                                 GK_WITHIN_ENGINE);
-        series->first = first;
-        series->end = end;
-    }
-    r->engine->call.copy(r->engine, (void *)r->shared.series, r->series,
-                         r->plan->series.count * sizeof(gk_series), GK_TO_ENGINE);
 }
 
 static void keep_spares(void *arg)
@@ -298,7 +300,7 @@ void gk_run_tile(gk_tile *tile)
     for (int32_t begin = 0, end; begin < batch->bars; begin = end) {
         end = batch->bars - begin < r.stretch ? batch->bars : begin + r.stretch;
         if (r.spare) engine->call.meanwhile(engine, NULL, NULL);
-        advance_series(&r, begin, end);
+        if (begin) advance_series(&r, begin, end);
         run_stretch(&r, begin, end);
         finish_stretch(&r, begin, end);
         gk_report_progress(run->task, run->ctx, fmin(run->lane_bars_done / run->lane_bars, 1));
