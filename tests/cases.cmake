@@ -1,4 +1,4 @@
-# The text cases of cases/ and docs/language.md, and random programs with the answers of reference/.
+# The text cases of cases/ and the manual, and random programs with the answers of reference/.
 target_sources(test_cases PRIVATE case_file.c case_run.c stream_check.c)
 
 function(add_cases name)
