@@ -86,7 +86,7 @@ static gk_node fill_in(const gk_unit *unit, const gk_bindings *bindings, gk_grap
     case GK_OP_ENTRY: node.index = first[index]; break;
     case GK_OP_TALLY: node.index = bindings->first_bin[index]; break;
     case GK_OP_PAST:
-        node.shift = node.shift && bindings->inputs && bindings->reach[unit->roots.at[node.site].ahead];
+        node.shift = node.shift && bindings->inputs && bindings->reach[unit->roots.at[node.site].ahead - 1];
         break;
     case GK_OP_COLUMN:
         if (!bindings->inputs) return number(NAN);

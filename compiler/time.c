@@ -94,6 +94,7 @@ gk_value gk_look_around(gk_lowering *lo, gk_value x, gk_value lag, gk_value cent
     if (cause) gk_forbid(lo, gk_op2(lo, GK_OP_EQ, center, gk_const(lo->graph, 0)), 0, span, cause);
     if (cause || (gk_is_const(lo->graph, checked) && gk_at(lo->graph, checked)->number == 0))
         return history(lo, NULL, x, lag, span, span);
+    check.ahead++;
     check.origin = gk_add_origin(lo, lo->scope, "", "[]");
     past.arg[1] = gk_checked(lo, gk_op2(lo, GK_OP_SUB, lag, checked), check, &past.site);
     return gk_emit_node(lo, past);

@@ -110,7 +110,7 @@ typedef struct {
     double least, most;
     bool forbids;    /* it checks that a test is 0, and `name` is the whole message */
     uint32_t origin; /* of the history or window whose length it checks */
-    uint32_t ahead;  /* of a history that may look forward: the root that checks how far */
+    uint32_t ahead;  /* of a history that may look forward: the root that checks how far, plus 1 */
 } gk_root;
 
 /* A call, or something in one that holds state. Origins are numbered from 1, and 0 is the top level. A

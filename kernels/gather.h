@@ -25,9 +25,11 @@ typedef struct {
 
 #ifdef __CUDACC__
 #define GK_BARRIER() __syncthreads()
+#define GK_REJOIN() __syncwarp() /* or the threads of a warp that have parted stay apart */
 #define gk_add_in_tile(address, n) atomicAdd(address, n)
 #else
 #define GK_BARRIER()
+#define GK_REJOIN()
 GK_INLINE uint32_t gk_add_in_tile(uint32_t *address, uint32_t n)
 {
     return (*address += n) - n;
@@ -144,9 +146,14 @@ GK_INLINE void gk_gather_unit(const gk_frame *frame, const gk_gathering *runs, u
     for (uint32_t i = thread; i < runs->words * runs->width; i += threads) g.counts[i] = 0;
     if (!thread) tile->long_count[0] = tile->long_count[1] = 0;
     GK_BARRIER();
-    for (int32_t bar = begin + (int32_t)thread; bar < end; bar += (int32_t)threads) {
-        gk_tile_run run = gk_clip_run(&g, bar, width);
-        if (run.end && (threads == 1 || !gk_put_by(tile, run))) gk_add_run(&g, run, 0, 1);
+    for (int32_t bar = begin; bar < end; bar += (int32_t)threads) {
+        gk_tile_run run = {0, 1, 0, 0};
+        if (bar + (int32_t)thread < end) run = gk_clip_run(&g, bar + (int32_t)thread, width);
+        GK_REJOIN();
+        bool is_own = run.end && (threads == 1 || !gk_put_by(tile, run));
+        GK_REJOIN();
+        if (is_own) gk_add_run(&g, run, 0, 1);
+        GK_REJOIN();
     }
     GK_BARRIER();
     const uint32_t longest = tile->long_count[0], others = tile->long_count[1];

@@ -2,6 +2,7 @@
 #include "map.h"
 
 #include <string.h>
+#define XXH_INLINE_ALL /* keys are short */
 #include <xxhash.h>
 
 struct gk_entry {
@@ -22,7 +23,7 @@ static struct gk_entry *find(const gk_map *map, const void *key, size_t length, 
 uint32_t *gk_map_slot(gk_task *task, gk_map *map, const void *key, size_t length)
 {
     if (2 * map->count >= map->room) {
-        gk_map wider = {.count = map->count, .room = GK_MAX(4 * map->room, 8)};
+        gk_map wider = {.count = map->count, .room = GK_MAX(4 * map->room, 16)};
         wider.entries = GK_NEW(task, struct gk_entry, wider.room);
         for (struct gk_entry *old = map->entries; map->room--; old++)
             if (old->key) *find(&wider, old->key, old->length, old->hash) = *old;

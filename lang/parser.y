@@ -5,7 +5,7 @@
 %define api.token.prefix {T_}
 %define api.location.type {gk_span}
 %define parse.error custom
-%define parse.lac full
+%define lr.type canonical-lr /* no reduction is made before an error is seen, so what was expected is known */
 %locations
 %expect 0
 %param {void *scanner}

@@ -97,17 +97,13 @@ void gk_arena_free(gk_arena *arena)
     gk_arena_rewind(arena, (gk_arena){0});
 }
 
-void *gk_grow(gk_task *task, void *items, size_t count, size_t *room, size_t size)
+void *gk_move_out(gk_task *task, void *items, size_t count, size_t *room, size_t size)
 {
-    if (count >= *room) {
-        size_t wider = GK_MAX(2 * count, 8);
-        void *moved = gk_alloc_in(task, &task->arena, wider, size);
-        if (items) memcpy(moved, items, *room * size);
-        *room = wider;
-        return moved;
-    }
-    memset((char *)items + count * size, 0, size);
-    return items;
+    size_t wider = GK_MAX(2 * count, 8);
+    void *moved = gk_alloc_in(task, &task->arena, wider, size);
+    if (items) memcpy(moved, items, *room * size);
+    *room = wider;
+    return moved;
 }
 
 static void append(gk_task *task, gk_text *text, const char *format, va_list args)

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define GK_PRINTF(text, rest) __attribute__((format(printf, text, rest)))
 #define GK_COUNT(array) (sizeof(array) / sizeof *(array))
@@ -59,7 +60,14 @@ void gk_arena_adopt(gk_arena *arena, gk_arena *from);
 #define GK_PUSH(task, list)                                                                                  \
     (*((list).at = gk_grow(task, (list).at, (list).count, &(list).room, sizeof *(list).at),                  \
        &(list).at[(list).count++]))
-void *gk_grow(gk_task *task, void *items, size_t count, size_t *room, size_t size);
+void *gk_move_out(gk_task *task, void *items, size_t count, size_t *room, size_t size);
+
+static inline void *gk_grow(gk_task *task, void *items, size_t count, size_t *room, size_t size)
+{
+    if (count >= *room) return gk_move_out(task, items, count, room, size);
+    memset((char *)items + count * size, 0, size);
+    return items;
+}
 
 /* A growing string; `at` is NUL-terminated once anything has been printed. */
 typedef GK_LIST(char) gk_text;

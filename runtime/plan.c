@@ -123,7 +123,7 @@ static const gk_root *find_look_ahead(const gk_lanes *lanes)
 {
     const gk_root *roots = lanes->unit->roots.at;
     for (size_t i = 0; i < lanes->unit->roots.count; i++)
-        if (roots[i].least == -GK_MOST_AHEAD && lanes->reach[roots[i].ahead]) return &roots[roots[i].ahead];
+        if (roots[i].ahead && lanes->reach[roots[i].ahead - 1]) return &roots[roots[i].ahead - 1];
     return NULL;
 }
 

@@ -135,8 +135,8 @@ static int run_suite(suite *s, char *const *paths, int count)
     for (int i = 0; i < count; i++) run_file(s, paths[i]);
     if (count == 0) {
         glob_t found = {0};
-        (void)glob("{tests/cases/*.gk,docs/language.md,docs/indicators.md,docs/tables.md}", GLOB_BRACE | GLOB_NOCHECK, NULL,
-                   &found);
+        (void)glob("{tests/cases/*.gk,docs/language.md,docs/indicators.md,docs/tables.md}",
+                   GLOB_BRACE | GLOB_NOCHECK, NULL, &found);
         for (size_t i = 0; i < found.gl_pathc; i++) run_file(s, found.gl_pathv[i]);
         globfree(&found);
     }
