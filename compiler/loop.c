@@ -62,9 +62,10 @@ static gk_value count_passes(gk_lowering *lo, const gk_ast *range, gk_value firs
         gk_forbid(lo, step, 0, range->c->span, endless);
     /* The margin lets 0..0.3 step 0.1 reach its end. Counting in whole numbers is exact. */
     gk_value exact = gk_op2(lo, GK_OP_AND, gk_is_whole(lo, first), gk_is_whole(lo, step));
-    gk_value margin = gk_select(lo, exact, gk_const(graph, 1), gk_const(graph, 1 + 1e-9));
     gk_value steps = gk_op2(lo, GK_OP_DIV, gk_op2(lo, GK_OP_SUB, last, first), step);
-    gk_value count = gk_op2(lo, GK_OP_FLOOR, gk_op2(lo, GK_OP_ADD, steps, margin), 0);
+    gk_value whole = gk_op2(lo, GK_OP_ADD, gk_op2(lo, GK_OP_FLOOR, steps, 0), gk_const(graph, 1));
+    gk_value near = gk_op2(lo, GK_OP_FLOOR, gk_op2(lo, GK_OP_ADD, steps, gk_const(graph, 1 + 1e-9)), 0);
+    gk_value count = gk_select(lo, exact, whole, near);
     return gk_select(lo, gk_op2(lo, GK_OP_EQ, step, zero), gk_const(graph, INFINITY),
                      gk_op2(lo, GK_OP_MAX, count, zero));
 }

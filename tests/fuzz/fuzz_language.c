@@ -41,7 +41,9 @@ static gk_result *run(gk_program *program, gk_table *data, bool optimize)
     if (gk_job_new(program, &job) != GK_OK) return NULL;
     (void)gk_job_set(job, "mode", "cpu");
     (void)gk_job_set(job, "threads", "1");
-    (void)gk_job_set(job, "series", "1");
+    bool has_bins = gk_program_name(program, GK_BINS, 0);
+    if (!has_bins || gk_program_name(program, GK_OUTS, 0)) (void)gk_job_set(job, "series", "1");
+    if (has_bins) (void)gk_job_set(job, "bins", "1");
     (void)gk_job_set(job, "optimize", optimize ? "1" : "0");
     if (!optimize) (void)gk_job_set(job, "tile-bars", "3");
     const char *text;
@@ -75,6 +77,8 @@ static void compare(const gk_result *a, const gk_result *b)
         gk_column series;
         for (size_t i = 0; (series = gk_result_series(a, row, i, &first, &bars)).name; i++)
             require_same(series, gk_result_series(b, row, i, &first, &bars), BARS);
+        for (size_t i = 0, count; (series = gk_result_bins(a, row, i, &count)).name; i++)
+            require_same(series, gk_result_bins(b, row, i, &bars), count);
     }
 }
 
