@@ -10,8 +10,11 @@ typedef struct {
     uint32_t *defined, *last_use; /* for each value, as positions among the actions */
     uint32_t *closed;             /* for each action that opens something, the position of its end */
     gk_value *heir;               /* the PHI that a value is moved to */
+    uint32_t *moved, *source;     /* for each PHI, where it gets its next value, and from what */
+    uint32_t *is_number;          /* it is read as more than a truth */
+    gk_value *landlord;           /* the PHI in whose slot a value lodges, while that has none of its own */
     uint32_t *slot;
-    GK_LIST(uint32_t) free_slots;
+    GK_LIST(uint32_t) free_slots[2]; /* of numbers, and of truths, which a machine may hold as bits */
     GK_LIST(gk_insn) code;
     uint32_t slots;
 } encoding;
@@ -38,11 +41,15 @@ static void find_lifetimes(encoding *e)
         if (action.kind == GK_LOOP) loops[depth++] = i;
         if (action.kind == GK_END && depth && action.from == loops[depth - 1]) depth--;
         bool moves_on = action.kind == GK_MOVE && e->defined[action.v];
-        if (moves_on) e->heir[action.from] = action.v;
+        if (moves_on)
+            e->heir[action.from] = action.v, e->moved[action.v] = i, e->source[action.v] = action.from;
         if (action.kind == GK_DO || (action.kind == GK_MOVE && !moves_on)) e->defined[action.v] = i + 1;
         gk_node node = reads(e, action);
         GK_EACH_ARG (k, &node) {
             const gk_node *read = gk_at(e->graph, node.arg[k]);
+            bool tests = action.kind == GK_IF || action.kind == GK_WHILE || node.op == GK_OP_AND ||
+                         node.op == GK_OP_OR || node.op == GK_OP_NOT || (node.op == GK_OP_SELECT && !k);
+            e->is_number[node.arg[k]] |= !tests;
             if (read->op == GK_OP_PHI && (node.op == GK_OP_EXIT || node.op == GK_OP_SAVE)) continue;
             uint32_t until = node.op == GK_OP_SAVE ? FOREVER
                              : read->depth < depth ? e->closed[loops[read->depth]]
@@ -78,12 +85,34 @@ static bool updates_in_place(const encoding *e, gk_value v)
            (phi->type == GK_WIDE || node->type == GK_NARROW);
 }
 
+static bool is_truth(const encoding *e, gk_value v)
+{
+    return (gk_ops[gk_at(e->graph, v)->op].flags & GK_LOGIC) && !e->is_number[v];
+}
+
+/* State that a SELECT changes stays in its slot, even if more changes follow on the same bar: a SELECT that
+ * writes where it reads can be skipped. Gives the PHI whose slot is vacant for all of v's life, or 0. */
+static gk_value find_landlord(const encoding *e, gk_value v, uint32_t position)
+{
+    const gk_node *node = gk_at(e->graph, v);
+    for (int k = 1; k < 3 && node->op == GK_OP_SELECT && !node->depth; k++) {
+        gk_value old = node->arg[k], phi = e->moved[old] ? old : e->landlord[old], next = e->source[phi];
+        if (!phi || gk_at(e->graph, phi)->depth || e->last_use[old] != position) continue;
+        bool early = e->heir[next] == phi && updates_in_place(e, next);
+        if (e->last_use[v] < (early ? e->defined[next] : e->moved[phi])) return phi;
+    }
+    return 0;
+}
+
 static uint32_t slot_for(encoding *e, gk_value v, uint32_t position)
 {
     if (updates_in_place(e, v)) return e->slot[e->heir[v]];
     if (is_lasting(e, v)) return new_slot(e);
-    if (e->last_use[v] == position + 1 && e->actions[position + 1].kind != GK_END) return 0;
-    return e->free_slots.count ? e->free_slots.at[--e->free_slots.count] : new_slot(e);
+    bool truth = is_truth(e, v);
+    if (!truth && e->last_use[v] == position + 1 && e->actions[position + 1].kind != GK_END) return 0;
+    e->landlord[v] = find_landlord(e, v, position);
+    if (e->landlord[v]) return e->slot[e->landlord[v]];
+    return e->free_slots[truth].count ? e->free_slots[truth].at[--e->free_slots[truth].count] : new_slot(e);
 }
 
 static void emit(encoding *e, gk_insn insn)
@@ -113,10 +142,21 @@ static void encode_value(encoding *e, gk_action action, uint32_t position, gk_in
     if (action.kind == GK_DO || insn.dst != insn.a) emit(e, insn);
 }
 
+/* Whether the action leaves every slot as it was, if the IF before it was skipped. */
+static bool idles_with(const encoding *e, gk_action action, gk_action opening)
+{
+    const gk_node *node = gk_at(e->graph, action.v);
+    if (action.kind != GK_DO || node->op != GK_OP_SELECT || node->arg[0] != opening.v) return false;
+    gk_value kept = node->arg[opening.holds ? 2 : 1];
+    return e->slot[action.v] && e->slot[action.v] == e->slot[kept] &&
+           (node->type == GK_WIDE || gk_at(e->graph, kept)->type == GK_NARROW);
+}
+
 static void encode_actions(encoding *e)
 {
     gk_task *task = e->graph->task;
     uint32_t *start = GK_NEW(task, uint32_t, e->count), exits[UINT8_MAX + 1] = {0}, loops = 0;
+    const gk_action *ended = NULL; /* the IF whose SKIP goes to the action at hand */
     gk_value *dying = GK_NEW(task, gk_value, e->count),
              *next_dying = GK_NEW(task, gk_value, e->graph->nodes.count);
     for (uint32_t i = 0; i < e->count; i++) {
@@ -127,19 +167,23 @@ static void encode_actions(encoding *e)
         insn.b = (uint16_t)e->slot[read.arg[1]];
         insn.c = (uint16_t)e->slot[read.arg[2]];
         insn.shift = action.holds;
-        for (gk_value v = dying[i]; v; v = next_dying[v]) GK_PUSH(task, e->free_slots) = e->slot[v];
+        for (gk_value v = dying[i]; v; v = next_dying[v])
+            GK_PUSH(task, e->free_slots[is_truth(e, v)]) = e->slot[v];
         start[i] = (uint32_t)e->code.count;
         if (action.kind == GK_WHILE) exits[loops++] = start[i];
         if (action.kind == GK_IF || action.kind == GK_WHILE) emit(e, insn);
         if (action.kind == GK_BARS) emit(e, control(GK_OP_BEGIN, 0));
         if (action.kind == GK_DO || action.kind == GK_MOVE) encode_value(e, action, i, insn);
         if (action.kind == GK_DO && e->last_use[action.v] && e->slot[action.v] && !is_lasting(e, action.v) &&
-            !updates_in_place(e, action.v)) {
+            !updates_in_place(e, action.v) && !e->landlord[action.v]) {
             next_dying[action.v] = dying[e->last_use[action.v]];
             dying[e->last_use[action.v]] = action.v;
         }
+        if (ended && !idles_with(e, action, *ended)) ended = NULL;
+        if (ended) e->code.at[start[ended - e->actions]].index = (uint32_t)e->code.count;
         if (action.kind != GK_END) continue;
         int opened = e->actions[action.from].kind;
+        if (opened == GK_IF) ended = &e->actions[action.from];
         if (opened != GK_IF)
             emit(e, control(opened == GK_BARS ? GK_OP_NEXT : GK_OP_JUMP, start[action.from]));
         if (opened != GK_BARS)
@@ -169,13 +213,17 @@ gk_routine gk_encode(const gk_order *order, const uint32_t *reach)
 {
     const gk_graph *graph = order->graph;
     size_t values = graph->nodes.count, count = order->actions.count;
-    uint32_t *arrays = GK_NEW(graph->task, uint32_t, 4 * values + count);
+    uint32_t *arrays = GK_NEW(graph->task, uint32_t, 8 * values + count);
     encoding e = {.graph = graph, .actions = order->actions.at, .count = count, .slots = 1};
     e.defined = arrays;
     e.last_use = arrays + values;
     e.heir = arrays + 2 * values;
     e.slot = arrays + 3 * values;
-    e.closed = arrays + 4 * values;
+    e.moved = arrays + 4 * values;
+    e.source = arrays + 5 * values;
+    e.is_number = arrays + 6 * values;
+    e.landlord = arrays + 7 * values;
+    e.closed = arrays + 8 * values;
     for (size_t v = 0; v < values; v++) e.slot[v] = GK_NO_SLOT;
     e.code.at = GK_NEW(graph->task, gk_insn, e.code.room = count + 1);
     find_lifetimes(&e);
