@@ -3,33 +3,88 @@
 
 #include "step.h"
 
-static __attribute__((noinline)) double step_one(const gk_frame *frame, gk_insn insn, gk_place at, double a,
-                                                 double b, double c)
+#include <assert.h>
+
+enum {
+    LINE = 64,
+    ROW_BYTES = 512,
+    ROW_PITCH = ROW_BYTES + LINE, /* so that no two rows are a multiple of 4 KiB apart */
+    QUICK = 2                     /* the highest cost of an operation that is not worth stopping short */
+};
+
+#ifdef __clang__
+#define UNROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 8")
+#endif
+#define EITHER(id)                                                                                           \
+    case 2 * GK_OP_##id + GK_WIDE:                                                                           \
+    case 2 * GK_OP_##id + GK_NARROW
+
+/* Storing its row is most of an instruction's time. So these pairs run as one, when only the second reads the
+ * first: X(first, second, 1 if as its right operand and that matters). */
+#define PAIRS_FROM(X, first)                                                                                 \
+    X(first, ADD, 0)                                                                                         \
+    X(first, MUL, 0) X(first, SUB, 0) X(first, SUB, 1) X(first, LT, 0) X(first, LT, 1) X(first, ABS, 0)
+#define PAIRS(X) PAIRS_FROM(X, ADD) PAIRS_FROM(X, SUB) PAIRS_FROM(X, MUL)
+#define PAIR_CASE(first, second, side) PAIR_##first##_##second##_##side
+
+enum {
+    BEFORE_PAIRS = 2 * GK_OP_COUNT,
+#define X(first, second, side) PAIR_CASE(first, second, side),
+    PAIRS(X)
+#undef X
+        CASES
+};
+static_assert(CASES <= UINT8_MAX, "a case is a byte");
+
+/* Which case of the machine runs an instruction. */
+static uint8_t case_of(const gk_insn *insn, bool narrow)
 {
-    return gk_step(frame, insn, at, a, b, c, false);
+    const int own = narrow ? GK_NARROW : GK_WIDE, type = narrow ? GK_NARROW : insn->type;
+    const gk_insn *next = insn + 1;
+    if (insn->dst == 0 && type == own && next->type == own && (next->a == 0) != (next->b == 0)) {
+        const int on_right = next->a && !(gk_ops[next->op].flags & GK_COMMUTES);
+#define X(first, second, side)                                                                               \
+    if (insn->op == GK_OP_##first && next->op == GK_OP_##second && on_right == (side))                       \
+        return PAIR_CASE(first, second, side);
+        PAIRS(X)
+#undef X
+    }
+    return (uint8_t)(2 * insn->op + type);
 }
 
 #define SLOT float
+#define BITS uint32_t
 #define NARROW true
 #define NAMED(name) name##_floats
+#define TYPED(name) gk_##name##_f32
 #include "cpu_vector.h"
 #undef SLOT
+#undef BITS
 #undef NARROW
 #undef NAMED
+#undef TYPED
 
 #define SLOT double
+#define BITS uint64_t
 #define NARROW false
 #define NAMED(name) name##_doubles
+#define TYPED(name) gk_##name##_f64
 #include "cpu_vector.h"
 
+typedef void machine(const gk_routine *routine, const uint8_t *cases, const gk_frame *frame, gk_place at,
+                     int32_t end, size_t lanes, char *slots);
+
 #define MACHINE(name, ...)                                                                                   \
-    static __attribute__((__VA_ARGS__)) void name(const gk_routine *routine, const gk_frame *frame,          \
-                                                  uint32_t unit, void *slots, size_t width)                  \
+    static __attribute__((__VA_ARGS__)) void name(const gk_routine *routine, const uint8_t *cases,           \
+                                                  const gk_frame *frame, gk_place at, int32_t end,           \
+                                                  size_t lanes, char *slots)                                 \
     {                                                                                                        \
         if (routine->narrow)                                                                                 \
-            run_floats(routine, frame, unit, slots, width);                                                  \
+            run_floats(routine->code, cases, frame, at, end, lanes, slots);                                  \
         else                                                                                                 \
-            run_doubles(routine, frame, unit, slots, width);                                                 \
+            run_doubles(routine->code, cases, frame, at, end, lanes, slots);                                 \
     }
 
 MACHINE(run_plain, noinline)
@@ -38,24 +93,32 @@ MACHINE(run_avx2, target("avx2,fma"))
 MACHINE(run_avx512, target("avx2,fma,avx512f,avx512vl,avx512dq,avx512bw"))
 #endif
 
-void gk_cpu_unit(gk_task *task, const gk_routine *routine, const gk_frame *frame, uint32_t unit)
+static machine *best_machine(void)
 {
-    enum { LINE = 64, PER_LINE = LINE / sizeof(float) };
-    size_t width = frame->across_bars ? GK_CPU_WIDTH : gk_unit_strip(frame, unit).count;
-    if (width == 1) {
-        gk_cpu_lane(task, routine, frame, unit);
-        return;
-    }
-    width = ((width + PER_LINE - 1) / PER_LINE | 1) * PER_LINE; /* no two rows alias in the cache */
-    char *slots = GK_NEW(task, char, routine->slots *width * sizeof(double) + LINE);
-    slots += -(uintptr_t)slots % LINE;
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
         bool widest = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512bw");
-        (widest ? run_avx512 : run_avx2)(routine, frame, unit, slots, width);
-        return;
+        return widest ? run_avx512 : run_avx2;
     }
 #endif
-    run_plain(routine, frame, unit, slots, width);
+    return run_plain;
+}
+
+void gk_cpu_unit(gk_task *task, const gk_routine *routine, const gk_frame *frame, uint32_t unit)
+{
+    const gk_strip strip = gk_unit_strip(frame, unit);
+    if (strip.count == 1 && !frame->across_bars) {
+        gk_cpu_lane(task, routine, frame, unit);
+        return;
+    }
+    char *slots = GK_NEW(task, char, ((size_t)routine->slots + 1) * ROW_PITCH + LINE);
+    slots += -(uintptr_t)slots % LINE;
+    const uint32_t width = ROW_BYTES / (routine->narrow ? sizeof(float) : sizeof(double));
+    uint8_t *cases = GK_NEW(task, uint8_t, routine->count);
+    for (uint32_t i = 0; i < routine->count; i++) cases[i] = case_of(&routine->code[i], routine->narrow);
+    machine *run = best_machine();
+    for (uint32_t done = 0; done < strip.count; done += width)
+        run(routine, cases, frame, (gk_place){strip.first + done, gk_unit_begin(frame, unit)},
+            gk_unit_end(frame, unit), GK_MIN(width, strip.count - done), slots);
 }

@@ -1,25 +1,20 @@
 /* The CPU's interpreter, which runs each instruction over a row of lanes, or of bars. cpu_machine.c includes
- * this once with SLOT as float, for routines that are all f32, and once with double. */
+ * this once with SLOT as float, for routines that are all f32, and once with double.
+ *
+ * A row has a fixed length, so a quick operation is a few vector instructions without a loop, and a whole
+ * strategy's rows fit the first cache. When only n of its places are in use, the rest repeat the last of
+ * those: they then take the same branches, and never drift into subnormal numbers, which are slow. */
+
+#define PLACES (ROW_BYTES / sizeof(SLOT))
 
 /* The loops below read and write one position of their rows at a time, so the rows may be the same. */
 #define EACH _Pragma("GCC ivdep") for (size_t i = 0; i < n; i++)
+#define ALL _Pragma("GCC ivdep") UNROLLED for (size_t i = 0; i < PLACES; i++)
 
-GK_INLINE void NAMED(pure)(gk_insn insn, SLOT *d, const SLOT *a, const SLOT *b, const SLOT *c, size_t n)
+GK_INLINE void NAMED(pad)(SLOT *d, size_t n)
 {
-#define ROWS_1 (a[i])
-#define ROWS_2 (a[i], b[i])
-#define ROWS_3 (a[i], b[i], c[i])
-    switch (insn.op) {
-#define GK_PURE(id, name, inputs, cost, flags)                                                               \
-    case GK_OP_##id:                                                                                         \
-        if (NARROW || insn.type == GK_NARROW)                                                                \
-            EACH d[i] = gk_##name##_f32 ROWS_##inputs;                                                       \
-        else                                                                                                 \
-            EACH d[i] = (SLOT)gk_##name##_f64 ROWS_##inputs;                                                 \
-        break;
-#include "ops.def"
-    default: break;
-    }
+    const SLOT last = d[n - 1];
+    for (size_t i = n; i < PLACES; i++) d[i] = last;
 }
 
 /* d[i] = the series' value `start + i * step + at[i]`, with at[i] taken as 0 if there is no `at`. */
@@ -33,149 +28,218 @@ GK_INLINE void NAMED(read)(gk_series series, int type, int64_t start, int64_t st
     else if (type == GK_NARROW)
         EACH d[i] = (float)doubles[(int64_t)i * step + (at ? at[i] : 0)];
     else
-        EACH d[i] = (SLOT)doubles[(int64_t)i * step + (at ? at[i] : 0)];
+        _Pragma("GCC ivdep") UNROLLED for (size_t i = 0; i < n; i++) d[i] =
+            (SLOT)doubles[(int64_t)i * step + (at ? at[i] : 0)];
 }
 
-/* Neighbouring lanes of a grid mostly have the same setting, or neighbouring ones. */
-GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const SLOT *settings,
-                             size_t n)
+GK_INLINE bool NAMED(rises_by)(const SLOT *a, int step, size_t n)
 {
-    enum { LINE = 64, AHEAD = 2 /* bars: the processor does not follow rows so far apart */ };
-    int32_t at[GK_CPU_WIDTH], first = (int32_t)settings[0], differ = 0, stray = 0;
-    EACH
-    {
-        at[i] = (int32_t)settings[i];
-        differ |= at[i] - first;
-        stray |= at[i] - first - (int32_t)i;
-    }
-    const char *later =
-        gk_locate(series, series.first + AHEAD, (uint32_t)first) + start * (int64_t)gk_type_size(series.type);
-    for (size_t byte = 0; byte < (stray ? 1 : n * gk_type_size(series.type)); byte += LINE)
-        __builtin_prefetch(later + byte, 0, 2);
-    if (!differ)
-        NAMED(read)(series, type, start + first, 0, d, NULL, n);
-    else if (!stray)
-        NAMED(read)(series, type, start + first, 1, d, NULL, n);
-    else
-        NAMED(read)(series, type, start, 0, d, at, n);
-}
-
-GK_INLINE bool NAMED(all_equal)(const SLOT *a, size_t n)
-{
-    int differ = 0;
-    EACH differ |= a[i] != a[0];
-    return !differ;
-}
-
-GK_INLINE bool NAMED(consecutive)(const SLOT *a, size_t n)
-{
-    int stray = 0;
-    EACH stray |= a[i] != a[0] + (SLOT)(int32_t)i;
+    BITS stray = 0;
+    EACH stray |= TYPED(bits)(a[i]) ^ TYPED(bits)(a[0] + (SLOT)(step * (int32_t)i));
     return !stray;
 }
 
-/* Does the common loads and stores a row at a time. */
-GK_INLINE bool NAMED(transfer)(const gk_frame *frame, gk_insn insn, gk_place at, SLOT *d, const SLOT *a,
-                               const SLOT *b, size_t n)
+/* Neighbouring lanes of a grid mostly have the same setting, or neighbouring ones. */
+GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const SLOT *settings)
 {
-    gk_series series = frame->series[insn.index];
-    if (insn.op == GK_OP_STORE) {
-        size_t step = frame->across_bars ? series.pitch : 1;
-        if (insn.b != GK_NO_SLOT && !frame->across_bars && !NAMED(consecutive)(b, n)) return false;
-        if (insn.b != GK_NO_SLOT) at.lane = (uint32_t)b[0];
-        float *floats = gk_address_f32(series, at);
-        double *doubles = gk_address_f64(series, at);
-        if (insn.type == GK_NARROW && step == 1)
-            EACH floats[i] = (float)a[i];
-        else if (step == 1)
-            EACH doubles[i] = a[i];
-        return step == 1;
+    enum { AHEAD = 6 /* bars: the processor does not follow rows so far apart */ };
+    const int32_t first = (int32_t)settings[0], span = (int32_t)settings[PLACES - 1] - first;
+    const size_t size = gk_type_size(series.type);
+    const char *later = gk_locate(series, series.first + AHEAD, (uint32_t)first) + start * (int64_t)size;
+    __builtin_prefetch(later, 0, 2);
+    if (!span && NAMED(rises_by)(settings, 0, PLACES)) {
+        NAMED(read)(series, type, start + first, 0, d, NULL, PLACES);
+    } else if (span == PLACES - 1 && NAMED(rises_by)(settings, 1, PLACES)) {
+        for (size_t byte = LINE; byte <= PLACES * size; byte += LINE) __builtin_prefetch(later + byte, 0, 2);
+        NAMED(read)(series, type, start + first, 1, d, NULL, PLACES);
+    } else {
+        int32_t at[PLACES];
+        ALL at[i] = (int32_t)settings[i];
+        NAMED(read)(series, type, start, 0, d, at, PLACES);
     }
-    if (insn.b != GK_NO_SLOT && !NAMED(all_equal)(b, n)) return false;
-    int64_t row = (int64_t)at.bar - (insn.b == GK_NO_SLOT ? 0 : gk_lag_f64(b[0])) - series.first;
-    int64_t start = row * series.pitch;
-    if (row < 0 || series.first + row + (frame->across_bars ? (int64_t)n : 1) > series.end) return false;
-    if (frame->across_bars && insn.op == GK_OP_LOAD) start += (int64_t)a[0];
-    if (frame->across_bars && series.pitch == 1)
-        NAMED(read)(series, insn.type, start, 1, d, NULL, n);
-    else if (frame->across_bars)
-        NAMED(read)(series, insn.type, start, series.pitch, d, NULL, n);
-    else if (insn.op == GK_OP_COLUMN)
-        NAMED(read)(series, insn.type, start, 0, d, NULL, n);
+}
+
+/* The bars from `row` of the series on, with NaN for those that it does not have. */
+GK_INLINE void NAMED(read_bars)(gk_series series, int type, int64_t row, int64_t setting, SLOT *d, size_t n)
+{
+    const int64_t from = GK_MIN(GK_MAX(-row, 0), (int64_t)n);
+    const int64_t to = GK_MIN((int64_t)series.end - series.first - row, (int64_t)n);
+    const int64_t start = (row + from) * series.pitch + setting;
+    if (from || to < (int64_t)n) ALL d[i] = GK_NAN;
+    if (to > from && series.pitch == 1)
+        NAMED(read)(series, type, start, 1, d + from, NULL, (size_t)(to - from));
+    else if (to > from)
+        NAMED(read)(series, type, start, series.pitch, d + from, NULL, (size_t)(to - from));
+    NAMED(pad)(d, n);
+}
+
+/* A LOAD or COLUMN, unless its places look back by different amounts. */
+GK_INLINE bool NAMED(load)(const gk_frame *frame, const gk_insn *insn, gk_place at, SLOT *d, const SLOT *a,
+                           const SLOT *b, size_t n)
+{
+    const gk_series series = frame->series[insn->index];
+    if (insn->b != GK_NO_SLOT && !NAMED(rises_by)(b, 0, PLACES)) return false;
+    const int32_t bar = at.bar - (insn->b == GK_NO_SLOT ? 0 : gk_lag_f64(b[0]));
+    const int64_t row = (int64_t)bar - series.first;
+    if (frame->across_bars)
+        NAMED(read_bars)(series, insn->type, row, insn->op == GK_OP_LOAD ? (int64_t)a[0] : 0, d, n);
+    else if (!gk_has_bar(series, bar))
+        ALL d[i] = GK_NAN;
+    else if (insn->op == GK_OP_COLUMN)
+        NAMED(read)(series, insn->type, row * series.pitch, 0, d, NULL, PLACES);
     else
-        NAMED(gather)(series, insn.type, start, d, a, n);
+        NAMED(gather)(series, insn->type, row * series.pitch, d, a);
     return true;
 }
 
-GK_INLINE bool NAMED(any_is)(const SLOT *a, size_t n, bool truth)
+/* A STORE, unless it is across bars and to a setting that changes between them. */
+GK_INLINE bool NAMED(store)(const gk_frame *frame, const gk_insn *insn, gk_place at, const SLOT *a,
+                            const SLOT *b, size_t n)
 {
-    int holding = 0, failing = 0;
-    if (truth)
-        EACH holding |= gk_holds_f64(a[i]);
+    const gk_series series = frame->series[insn->index];
+    const size_t step = frame->across_bars ? series.pitch : 1;
+    const bool regular = insn->b == GK_NO_SLOT || NAMED(rises_by)(b, !frame->across_bars, n);
+    if (!regular && frame->across_bars) return false;
+    if (insn->b != GK_NO_SLOT) at.lane = regular ? (uint32_t)b[0] : 0;
+    float *floats = gk_address_f32(series, at);
+    double *doubles = gk_address_f64(series, at);
+    if (regular && step == 1 && insn->type == GK_NARROW)
+        EACH floats[i] = (float)a[i];
+    else if (regular && step == 1)
+        EACH doubles[i] = a[i];
+    else if (insn->type == GK_NARROW)
+        for (size_t i = 0; i < n; i++) floats[regular ? i * step : (uint32_t)b[i]] = (float)a[i];
     else
-        EACH failing |= !gk_holds_f64(a[i]);
-    return holding || failing;
+        for (size_t i = 0; i < n; i++) doubles[regular ? i * step : (uint32_t)b[i]] = a[i];
+    return true;
 }
 
-/* `slots` has a row for each slot, `width` values apart. */
-GK_INLINE void NAMED(run)(const gk_routine *routine, const gk_frame *frame, uint32_t unit, SLOT *slots,
-                          size_t width)
+GK_INLINE bool NAMED(any_is)(const SLOT *a, bool truth)
 {
-    const gk_strip strip = gk_unit_strip(frame, unit);
-    const int32_t end = gk_unit_end(frame, unit), across = frame->across_bars != 0;
-    gk_place at = {strip.first, gk_unit_begin(frame, unit)};
-    size_t n = across ? GK_MIN(GK_CPU_WIDTH, (size_t)(end - at.bar)) : strip.count;
-#define ROW(slot) (slots + ((slot) == GK_NO_SLOT ? 0 : (size_t)(slot)*width))
-    for (const gk_insn *next = routine->code;;) {
-        const gk_insn insn = *next++;
-        SLOT *d = ROW(insn.dst);
-        if (insn.op == GK_OP_CONST) {
-            EACH d[i] = (SLOT)insn.number;
+    BITS found = 0;
+    if (truth)
+        ALL found |= TYPED(holds)(a[i]) ? 1 : 0;
+    else
+        ALL found |= TYPED(holds)(a[i]) ? 0 : 1;
+    return found;
+}
+
+/* What the rest has left, a lane at a time. */
+static __attribute__((noinline)) void NAMED(step)(const gk_frame *frame, gk_insn insn, gk_place at, SLOT *d,
+                                                  const SLOT *a, const SLOT *b, const SLOT *c, size_t n)
+{
+    const uint32_t across = frame->across_bars != 0;
+    if (insn.op == GK_OP_ENTRY)
+        EACH d[i] = (SLOT)GK_BY_TYPE(insn.type, entry, frame, insn.index, a[i], b[i]);
+    else
+        for (size_t i = 0; i < n; i++, at.lane += !across, at.bar += (int32_t)across) {
+            double value = gk_step(frame, insn, at, a[i], b[i], c[i], false);
+            if (insn.dst != GK_NO_SLOT) d[i] = (SLOT)value;
+        }
+    if (insn.dst != GK_NO_SLOT) NAMED(pad)(d, n);
+}
+
+/* Runs n lanes, or across bars one, from `at` to the bar `end`. Slot s has row s + 1 of `slots`, so that
+ * GK_NO_SLOT is a spare at the front. */
+GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_frame *frame, gk_place at,
+                          int32_t end, size_t n, char *slots)
+{
+    const int32_t across = frame->across_bars != 0;
+    if (across) n = GK_MIN(PLACES, (size_t)(end - at.bar));
+#define ROW(name)                                                                                            \
+    ((SLOT *)__builtin_assume_aligned(slots + (size_t)(uint16_t)(insn->name + 1) * ROW_PITCH, LINE))
+#define ROWS_1 (a[i])
+#define ROWS_2 (a[i], b[i])
+#define ROWS_3 (a[i], b[i], c[i])
+#define PURE(function, inputs, cost)                                                                         \
+    {                                                                                                        \
+        const SLOT *a = ROW(a), *b = ROW(b), *c = ROW(c);                                                    \
+        (void)b, (void)c;                                                                                    \
+        if ((cost) <= QUICK) {                                                                               \
+            ALL d[i] = (SLOT)function ROWS_##inputs;                                                         \
+        } else {                                                                                             \
+            EACH d[i] = (SLOT)function ROWS_##inputs;                                                        \
+            NAMED(pad)(d, n);                                                                                \
+        }                                                                                                    \
+        continue;                                                                                            \
+    }
+#define PAIR(first, second, side)                                                                            \
+    case PAIR_CASE(first, second, side): {                                                                   \
+        const SLOT *a = ROW(a), *b = ROW(b);                                                                 \
+        insn = &code[next++];                                                                                \
+        const SLOT *other = insn->a ? ROW(a) : ROW(b);                                                       \
+        d = ROW(dst);                                                                                        \
+        ALL                                                                                                  \
+        {                                                                                                    \
+            SLOT x = TYPED(apply)(GK_OP_##first, a[i], b[i], 0);                                             \
+            d[i] = TYPED(apply)(GK_OP_##second, (side) ? other[i] : x, (side) ? x : other[i], 0);            \
+        }                                                                                                    \
+        continue;                                                                                            \
+    }
+    for (size_t next = 0;;) {
+        const gk_insn *insn = &code[next];
+        SLOT *d = ROW(dst);
+        // clang-format off
+        switch (cases[next++]) {
+        PAIRS(PAIR)
+#define GK_PURE(id, name, inputs, cost, flags)                                                               \
+        case 2 * GK_OP_##id + GK_WIDE: if (NARROW) __builtin_unreachable(); PURE(gk_##name##_f64, inputs, cost) \
+        case 2 * GK_OP_##id + GK_NARROW: PURE(gk_##name##_f32, inputs, cost)
+#include "ops.def"
+        EITHER(CONST): {
+            const SLOT number = (SLOT)insn->number;
+            ALL d[i] = number;
             continue;
         }
-        const SLOT *a = ROW(insn.a), *b = ROW(insn.b), *c = ROW(insn.c);
-        switch (insn.op) {
-#define GK_PURE(id, ...) case GK_OP_##id:
-#include "ops.def"
-            NAMED(pure)(insn, d, a, b, c, n);
+        EITHER(BEGIN): continue;
+        EITHER(END): return;
+        EITHER(JUMP): next = insn->index; continue;
+        EITHER(SKIP):
+            if (!NAMED(any_is)(ROW(a), insn->shift)) next = insn->index;
             continue;
-        case GK_OP_BEGIN: continue;
-        case GK_OP_END: return;
-        case GK_OP_JUMP: next = routine->code + insn.index; continue;
-        case GK_OP_SKIP:
-            if (!NAMED(any_is)(a, n, insn.shift)) next = routine->code + insn.index;
-            continue;
-        case GK_OP_NEXT:
+        EITHER(NEXT):
             if (end - at.bar <= (across ? (int32_t)n : 1)) continue;
             at.bar += across ? (int32_t)n : 1;
-            if (across) n = GK_MIN(GK_CPU_WIDTH, (size_t)(end - at.bar));
-            next = routine->code + insn.index + 1;
+            if (across) n = GK_MIN(PLACES, (size_t)(end - at.bar));
+            next = insn->index + 1;
             continue;
-        case GK_OP_BAR: EACH d[i] = (SLOT)(at.bar + across * (int32_t)i); continue;
-        case GK_OP_CELL:
-        case GK_OP_SAVE: {
-            double *cell = gk_row(frame->cells, frame, insn.index, at.lane);
-            if (across) break;
-            if (insn.op == GK_OP_CELL)
-                EACH d[i] = (SLOT)cell[i];
-            else if (at.bar == frame->end - 1)
-                EACH cell[i] = a[i];
+        EITHER(BAR):
+            if (across)
+                ALL d[i] = (SLOT)(at.bar + GK_MIN((int32_t)i, (int32_t)n - 1));
+            else
+                ALL d[i] = (SLOT)at.bar;
+            continue;
+        EITHER(CELL): {
+            const double *cell = gk_row(frame->cells, frame, insn->index, at.lane);
+            if (across) d[0] = (SLOT)*cell;
+            else EACH d[i] = (SLOT)cell[i];
+            NAMED(pad)(d, across ? 1 : n);
             continue;
         }
-        case GK_OP_COLUMN:
-        case GK_OP_LOAD:
-        case GK_OP_STORE:
-            if (NAMED(transfer)(frame, insn, at, d, a, b, n)) continue;
+        EITHER(SAVE): {
+            if (across) break;
+            double *cell = gk_row(frame->cells, frame, insn->index, at.lane);
+            const SLOT *a = ROW(a);
+            if (at.bar == frame->end - 1) EACH cell[i] = a[i];
+            continue;
+        }
+        EITHER(COLUMN):
+        EITHER(LOAD):
+            if (NAMED(load)(frame, insn, at, d, ROW(a), ROW(b), n)) continue;
+            break;
+        EITHER(STORE):
+            if (NAMED(store)(frame, insn, at, ROW(a), ROW(b), n)) continue;
             break;
         default: break;
         }
-        for (size_t i = 0; i < n; i++) {
-            gk_place own = {at.lane + (uint32_t)(across ? 0 : i), at.bar + across * (int32_t)i};
-            double value = step_one(frame, insn, own, a[i], b[i], c[i]);
-            if (insn.dst != GK_NO_SLOT) d[i] = (SLOT)value;
-        }
+        // clang-format on
+        NAMED(step)(frame, *insn, at, d, ROW(a), ROW(b), ROW(c), n);
     }
 #undef ROW
+#undef PURE
+#undef PAIR
 }
 
+#undef PLACES
 #undef EACH
+#undef ALL
