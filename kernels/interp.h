@@ -11,64 +11,70 @@
 enum {
     GK_WARP = 32,
     GK_VECTOR = 16, /* bytes that a thread moves to or from shared memory at once */
-    GK_HOT = 3,     /* slots that the team interpreter keeps in registers */
-    GK_QUICK = 10,  /* the highest cost of an operation that has handlers of its own */
+    GK_GRAIN = 4,   /* bytes that an offset in shared memory counts */
+    GK_SPARE = 128, /* bytes at offset 0, which anything may write */
     GK_SOLO_BLOCK = 128
 };
 
-/* Where the team interpreter has a value. The accumulator holds the last result. A row has a value for each
- * of the warp's lanes, and a scalar one for each thread; both are in shared memory. */
-enum { GK_IN_ROW, GK_IN_SCALAR, GK_IN_ACCUMULATOR, GK_IN_HOT, GK_PLACES = GK_IN_HOT + GK_HOT };
+/* Where the team interpreter has a value. The first three are registers: the accumulator, and two for the
+ * busiest slots. In shared memory, a row has a value for each of the warp's lanes, and a scalar one for all.
+ */
+typedef enum { GK_IN_A, GK_IN_P, GK_IN_Q, GK_IN_ROW, GK_IN_SCALAR, GK_PLACES } gk_where;
 
-/* A word is a fetch, an operation and a store in one dispatch:
- *
- *     accumulator = `from`;  accumulator = handler(accumulator, the value at `b`);  `to` = accumulator
- *
- * `from` and `to` are 0 for none, 1 + i for hot slot i, or else a row's offset plus GK_FIRST_ROW. Offsets
- * count vectors. The first four fields are read in one load, a word ahead. */
-typedef struct __attribute__((aligned(8))) {
-    uint16_t handler, from;
-    uint16_t b, to; /* b is an offset; the handler says which place it is in */
-    uint16_t c;     /* likewise */
-    uint32_t index; /* the immediate, or the word to jump to */
-} gk_word;
+/* What a handler does: an operation, or one of these. handlers.def explains them. */
+enum {
+    GK_OP_NUMBER = GK_OP_COUNT,
+    GK_OP_NARROW,
+    GK_OP_FEED,
+    GK_OP_INDEX,
+    GK_OP_GATHER,
+    GK_OP_LOAD_PAST,
+    GK_OP_SCATTER,
+    GK_OP_STEP,
+    GK_ACTIONS
+};
 
-enum { GK_FIRST_ROW = 1 + GK_HOT };
-
-/* The first handlers come in runs, with one for each place of b. */
-#define GK_H_PURE(op, backward)                                                                              \
-    ((2 * (op) + (backward)) * GK_PLACES) /* op(accumulator, b) or op(b, accumulator) */
-#define GK_H_SELECT(no) (GK_H_PURE(GK_OP_CONST, 0) + (no)*GK_PLACES) /* accumulator ? b : c */
+#define GK_HANDLER_NAME(action, d, a, b) GK_H_##action##_##d##_##a##_##b
 
 enum {
-    GK_H_LOAD_PAST = GK_H_SELECT(GK_PLACES),
-    GK_H_LOAD = GK_H_LOAD_PAST + GK_PLACES,
-    GK_H_STORE,
-    GK_H_CELL,
-    GK_H_SAVE,
-    GK_H_COLUMN, /* across bars, where these two differ from one of a thread's values to the next */
-    GK_H_BAR,
-    GK_H_SCALAR_COLUMN, /* these four set the scalar at b */
-    GK_H_SCALAR_NARROW_COLUMN,
-    GK_H_SCALAR_BAR,
-    GK_H_SCALAR_CONST,
-    GK_H_NARROW, /* rounds the accumulator to f32 */
-    GK_H_STEP,   /* instruction `index` by gk_step, a lane at a time */
-    GK_H_SKIP_UNLESS_FALSE,
-    GK_H_SKIP_UNLESS_TRUE,
-    GK_H_JUMP,
-    GK_H_NEXT,
-    GK_H_END
+#define GK_HANDLER(action, d, a, b) GK_HANDLER_NAME(action, d, a, b),
+#include "handlers.def"
+    GK_H_END,
+    /* nvcc checks the range of a switch, on every word, unless its cases reach both ends of the type. */
+    GK_H_JUMP = 0xff
 };
+
+/* The operands of a handler, which knows their places; these are offsets, for those in shared memory. A word
+ * names the handler of the next one, so the jump to a handler and the load of its word overlap.
+ *
+ * A mask is a truth for each of a thread's values, a bit each. GK_INVERTED in its offset reads the opposite.
+ *
+ * A routine's first word only names a handler, and the `a` words after it are feeds. A feed keeps the scalar
+ * at its `a` equal to this bar's value of series `index`, rounded to the type `b`; or with GK_FEED_BAR for
+ * that, to the bar's number. */
+typedef struct __attribute__((aligned(16))) {
+    uint16_t a, b;
+    uint16_t mask;
+    uint16_t to; /* a row that then gets the accumulator, or 0 */
+    uint16_t next;
+    uint16_t taken; /* the handler that a jump goes to */
+    uint32_t index; /* the immediate, or how many words a jump passes, as a signed number */
+} gk_word;
+
+enum { GK_INVERTED = 1, GK_IS_SCALAR = 1, GK_FEED_BAR = 2, GK_MOST_FEEDS = GK_WARP };
 
 typedef enum {
     GK_TEAM_LARGE, /* 4 vectors a thread: 16 lanes of f32 or 8 of f64 */
-    GK_TEAM_SMALL, /* 1 vector */
+    GK_TEAM_SMALL, /* 2 */
+    GK_TEAM_TINY,  /* 1 */
+    /* 1, and no P or Q. It alone has gk_step, whose atomic operations make the assembler take all dispatch
+     * for divergent, and so slow it. */
+    GK_TEAM_GENERAL,
     GK_SOLO,
     GK_SOLO_GLOBAL /* with its slots in global memory, for a routine of any size */
 } gk_interpreter;
 
-#define GK_TEAM_VECTORS(kind) ((kind) == GK_TEAM_LARGE ? 4 : 1)
+#define GK_TEAM_VECTORS(kind) ((kind) == GK_TEAM_LARGE ? 4 : (kind) == GK_TEAM_SMALL ? 2 : 1)
 
 /* A strip's `routine` is the place where that starts among the words, or for a solo interpreter the code. */
 typedef struct {

@@ -13,6 +13,8 @@ namespace gk
  * three. One that does not fit is LONG, and is read from the bytecode. */
 constexpr uint32_t LONG = 0xff, LAST_COMMON = GK_OP_COPY;
 
+template <int OP> constexpr bool quick = OP <= GK_OP_SQRT;
+
 template <class T> GK_METHOD uint32_t shorten(gk_insn insn)
 {
     bool own_type = sizeof(T) == sizeof(float) || insn.type == GK_WIDE, fits = own_type && insn.dst <= 0xff;
@@ -68,7 +70,7 @@ GK_METHOD void run_solo(const gk_frame *frame, const gk_insn *all_code, uint32_t
         do {
             uint32_t op = word & 0xff, here = pc++;
             if (op == GK_OP_COLUMN) {
-                slot(word >> 8 & 0xff) = team<T, 1>::value_of(frame->series[word >> 16], at.bar, 0);
+                slot(word >> 8 & 0xff) = value_of<T>(frame->series[word >> 16], at.bar, 0);
             } else if (op == GK_OP_NEXT) {
                 if (at.bar + 1 < end) at.bar++, pc = (word >> 8) + 1;
             } else if (op != LONG) {
@@ -109,16 +111,19 @@ GK_METHOD void interpret(const gk_frame *frame, const gk_interp_launch &code, ui
         for (uint32_t own = unit; unit < code.spill_threads && own < frame->units; own += code.spill_threads)
             run_solo<T, false>(frame, code.code, own, (T *)code.spill + unit, nullptr, code.spill_threads);
     } else {
-        team<T, GK_TEAM_VECTORS(KIND)> warp;
+        team<T, KIND> warp;
         warp.run(frame, code, block, (int32_t)thread, shared);
     }
 }
 
 /* Every kernel: X(kind, type of a slot). */
-#define GK_INTERPRETERS(X)                                                                                   \
-    X(GK_TEAM_LARGE, float)                                                                                  \
-    X(GK_TEAM_LARGE, double)                                                                                 \
-    X(GK_TEAM_SMALL, float)                                                                                  \
-    X(GK_TEAM_SMALL, double) X(GK_SOLO, float) X(GK_SOLO, double) X(GK_SOLO_GLOBAL, double)
+// clang-format off
+#define GK_INTERPRETERS(X) \
+    X(GK_TEAM_LARGE, float)   X(GK_TEAM_LARGE, double) \
+    X(GK_TEAM_SMALL, float)   X(GK_TEAM_SMALL, double) \
+    X(GK_TEAM_TINY, float)    X(GK_TEAM_TINY, double) \
+    X(GK_TEAM_GENERAL, float) X(GK_TEAM_GENERAL, double) \
+    X(GK_SOLO, float)         X(GK_SOLO, double)         X(GK_SOLO_GLOBAL, double)
+// clang-format on
 
 } // namespace gk

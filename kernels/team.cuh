@@ -1,9 +1,9 @@
-/* The team interpreter; see interp.h. It is plain C++, so that tests can run it on the host a thread at a
- * time.
+/* The team interpreter; see interp.h and handlers.def. It is plain C++, so that tests can run it on the host
+ * a thread at a time.
  *
  * A thread's k-th value belongs to item k * 32 + thread of its warp's unit: a lane, or across bars a bar. A
- * row is laid out [vector][thread], so every access to shared memory is 16 bytes wide and free of bank
- * conflicts, and no thread reads what another wrote. */
+ * row is laid out [vector][thread], so every access to it is 16 bytes wide and free of bank conflicts. Only
+ * feeds are written by one thread and read by another. */
 #pragma once
 
 #include "interp.h"
@@ -17,16 +17,25 @@ namespace gk
 #define GK_UNROLLED _Pragma("unroll")
 #define GK_ROLLED _Pragma("unroll 1")
 #define GK_ANY_THREAD(test) __any_sync(~0U, test)
+#define GK_ALL_ARRIVE() __syncwarp()
 /* The same address, which the assembler would otherwise work out afresh in every handler. */
 #define GK_KEPT(address)                                                                                     \
     (char *)__cvta_shared_to_generic(                                                                        \
         __shfl_sync(~0U, (uint32_t)__cvta_generic_to_shared(address), threadIdx.x))
+/* Keeps the compiler from merging what is done with a pointer, or a word's field, before and after. */
+#define GK_OPAQUE(pointer) asm volatile("" : "+l"(pointer))
+#define GK_OPAQUE_FIELD(field) asm volatile("" : "+r"(field))
+constexpr int THREADS_AT_ONCE = GK_WARP;
 #else
 #define GK_METHOD inline
 #define GK_UNROLLED
 #define GK_ROLLED
 #define GK_ANY_THREAD(test) (test)
+#define GK_ALL_ARRIVE() (void)0
 #define GK_KEPT(address) (address)
+#define GK_OPAQUE(pointer) (void)0
+#define GK_OPAQUE_FIELD(field) (void)0
+constexpr int THREADS_AT_ONCE = 1;
 #endif
 #define GK_EACH_VALUE GK_UNROLLED for (int k = 0; k < K; k++)
 
@@ -38,321 +47,530 @@ template <class T> GK_METHOD T apply(int op, T a, T b, T c)
         return gk_apply_f64(op, a, b, c);
 }
 
+template <class T> GK_METHOD T value_of(gk_series series, int32_t bar, uint32_t setting)
+{
+    return sizeof(T) == sizeof(float) ? (T)gk_load_f32(series, bar, setting)
+                                      : (T)gk_load_f64(series, bar, setting);
+}
+
+template <class T> GK_METHOD int32_t lag_of(T bars)
+{
+    return sizeof(T) == sizeof(float) ? gk_lag_f32((float)bars) : gk_lag_f64(bars);
+}
+
 /* One copy for all the kernels. */
 GK_OUTLINE double step(const gk_frame *frame, const gk_insn *insn, gk_place at, double a, double b, double c)
 {
     return gk_step(frame, *insn, at, a, b, c, false);
 }
 
-/* A word's first four fields. As one number they stay in one pair of registers, and nothing waits for them
- * until the word's turn. */
-GK_METHOD uint64_t head_of(const gk_word *word)
+GK_OUTLINE double step_pure(int op, int type, double a, double b, double c)
 {
-#ifdef __CUDACC__
-    return __ldg((const unsigned long long *)word);
-#else
-    return word->handler | (uint64_t)word->from << 16 | (uint64_t)word->b << 32 | (uint64_t)word->to << 48;
-#endif
+    return GK_BY_TYPE(type, apply, op, a, b, c);
 }
 
-struct operation {
-    int inputs, cost, flags;
+/* A word as one load leaves it, in four registers. A handler unpacks the fields that it needs. */
+struct packed {
+    uint32_t part[4];
+
+    static GK_METHOD packed at(const gk_word *word)
+    {
+#ifdef __CUDACC__
+        const uint4 loaded = __ldg((const uint4 *)word);
+        return {{loaded.x, loaded.y, loaded.z, loaded.w}};
+#else
+        return {{word->a | (uint32_t)word->b << 16, word->mask | (uint32_t)word->to << 16,
+                 word->next | (uint32_t)word->taken << 16, word->index}};
+#endif
+    }
+
+    /* As a shift and a mask, this would merge with the scaling of an offset into one instruction more. */
+    GK_METHOD uint32_t half(int index) const
+    {
+#ifdef __CUDACC__
+        return __byte_perm(part[index / 2], 0, index % 2 ? 0x4432 : 0x4410);
+#else
+        return part[index / 2] >> index % 2 * 16 & 0xffff;
+#endif
+    }
+
+    // clang-format off
+    GK_METHOD uint32_t a() const { return half(0); }
+    GK_METHOD uint32_t b() const { return half(1); }
+    GK_METHOD uint32_t mask() const { return half(2); }
+    GK_METHOD uint32_t to() const { return half(3); }
+    GK_METHOD uint8_t next() const { return (uint8_t)part[2]; }
+    GK_METHOD uint32_t index() const { return part[3]; }
+    GK_METHOD void take_jump() { part[2] = half(5); }
+    // clang-format on
 };
 
-constexpr operation operations[] = {
-#define GK_PURE(id, name, inputs, cost, flags) {inputs, cost, flags},
+constexpr int pure_flags[] = {
+#define GK_PURE(id, name, inputs, cost, flags) flags,
 #include "ops.def"
 };
 
-template <int OP> constexpr int inputs = operations[OP].inputs;
-template <int OP> constexpr bool commutes = operations[OP].flags &GK_COMMUTES;
-template <int OP> constexpr bool quick = operations[OP].cost <= GK_QUICK;
+template <int ACTION> constexpr bool is_pure = ACTION < sizeof pure_flags / sizeof *pure_flags;
+template <int ACTION>
+constexpr bool is_logic = is_pure<ACTION> && (pure_flags[is_pure<ACTION> ? ACTION : 0] & GK_LOGIC);
 
-template <class T, int VECTORS> struct team {
-    static constexpr int WIDTH = GK_VECTOR / sizeof(T), K = VECTORS * WIDTH;
-    struct alignas(GK_VECTOR) vector {
-        T value[WIDTH];
+/* Whether a word with this action can have a `to`. STEP sees to its own. */
+template <int ACTION>
+constexpr bool stores =
+    !is_logic<ACTION> && ACTION != GK_OP_NEXT && ACTION != GK_OP_SKIP && ACTION != GK_OP_STEP;
+
+static_assert(GK_H_END < GK_H_JUMP, "a handler's number is a byte");
+
+template <class T, gk_interpreter KIND> struct team {
+    static constexpr int WIDTH = GK_VECTOR / sizeof(T), K = GK_TEAM_VECTORS(KIND) * WIDTH;
+    static constexpr int REGISTERS = KIND == GK_TEAM_GENERAL ? 1 : GK_IN_ROW;
+    template <class Value, int COUNT> struct alignas(COUNT * sizeof(Value)) vector {
+        Value value[COUNT];
+    };
+    static constexpr int INDICES = K < 4 ? K : 4; /* in a vector of them */
+
+    static constexpr int AHEAD = 4; /* bars that a GATHER prefetches */
+
+    /* Most feeds copy a series of type T. They are read a bar early, and without a branch: a thread that has
+     * none copies some number to the spare bytes at offset 0. The others convert, by way of f32. */
+    enum source { COPIED, FROM_F32, FROM_F64, FROM_BAR };
+    struct feed {
+        const T *at;
+        T early;
+        uint32_t step, to;
+        source from;
+        const char *other;
     };
 
     const gk_frame *frame;
-    char *rows, *scalars; /* this thread's part of the one at offset 0 */
-    uint32_t lane;        /* of the thread's first value */
-    int32_t bar;          /* likewise */
-    int32_t items;        /* from the thread's first on, in this pass */
-    bool across;
-    T acc[K], hot[GK_HOT][K];
+    const gk_insn *code;
+    char *scalars, *rows, *masks; /* this thread's part of the one at offset 0 */
+    uint32_t lane;                /* of the thread's first value */
+    int32_t bar;                  /* likewise */
+    int32_t items;                /* from the thread's first on, in this pass */
+    uint32_t real;                /* the mask of values that have an item */
+    int32_t passes;
+    bool across, converts; /* some feed does */
+    feed feeds[GK_MOST_FEEDS / THREADS_AT_ONCE];
+    const gk_word *here;
+    packed word;
+    T registers[REGISTERS][K];
 
     GK_METHOD bool is_real(int k) const
     {
-        return k * GK_WARP < items;
+        return real >> k & 1;
+    }
+
+    GK_METHOD void set_items(int32_t count)
+    {
+        items = count;
+        real = (1U << (count >= K * GK_WARP ? K : (count + GK_WARP - 1) / GK_WARP)) - 1;
     }
 
     /* Values past the end of the unit repeat its last one, so they read nothing out of bounds. */
     GK_METHOD gk_place place(int k) const
     {
-        int32_t ahead = is_real(k) ? k * GK_WARP : items - 1;
+        int32_t ahead = k * GK_WARP < items ? k * GK_WARP : items - 1;
         return across ? gk_place{lane, bar + ahead} : gk_place{lane + (uint32_t)ahead, bar};
     }
 
-    GK_METHOD vector &row(uint32_t offset, int index) const
+    /* ---- Shared memory ---- */
+
+    template <class Value, int COUNT> GK_METHOD vector<Value, COUNT> &part(uint32_t offset, int index) const
     {
-        return *(vector *)(rows + (offset + index * GK_WARP) * GK_VECTOR);
+        return *(vector<Value, COUNT> *)(rows + offset * GK_GRAIN + index * GK_WARP * GK_VECTOR);
+    }
+
+    template <class Value, int COUNT> GK_METHOD void read_row(uint32_t offset, Value (&values)[K]) const
+    {
+        GK_UNROLLED for (int i = 0; i < K / COUNT; i++)
+        {
+            vector<Value, COUNT> loaded = part<Value, COUNT>(offset, i);
+            GK_UNROLLED for (int j = 0; j < COUNT; j++) values[i * COUNT + j] = loaded.value[j];
+        }
+    }
+
+    template <class Value, int COUNT>
+    GK_METHOD void write_row(uint32_t offset, const Value (&values)[K]) const
+    {
+        GK_UNROLLED for (int i = 0; i < K / COUNT; i++)
+        {
+            vector<Value, COUNT> written;
+            GK_UNROLLED for (int j = 0; j < COUNT; j++) written.value[j] = values[i * COUNT + j];
+            part<Value, COUNT>(offset, i) = written;
+        }
     }
 
     GK_METHOD T &scalar(uint32_t offset) const
     {
-        return *(T *)(scalars + offset * GK_VECTOR);
+        return *(T *)(scalars + offset * GK_GRAIN);
+    }
+
+    GK_METHOD uint32_t &mask_at(uint32_t offset) const
+    {
+        return *(uint32_t *)(masks + (offset & ~GK_INVERTED) * GK_GRAIN);
+    }
+
+    static GK_METHOD uint32_t as_read(uint32_t mask, uint32_t offset)
+    {
+        return mask ^ -(offset & GK_INVERTED);
+    }
+
+    GK_METHOD uint32_t mask(uint32_t offset) const
+    {
+        return as_read(mask_at(offset), offset);
     }
 
     template <int PLACE> GK_METHOD void get(uint32_t offset, T (&values)[K]) const
     {
         if constexpr (PLACE == GK_IN_ROW) {
-            GK_UNROLLED for (int i = 0; i < VECTORS; i++)
-            {
-                vector loaded = row(offset, i);
-                GK_UNROLLED for (int j = 0; j < WIDTH; j++) values[i * WIDTH + j] = loaded.value[j];
-            }
+            read_row<T, WIDTH>(offset, values);
         } else if constexpr (PLACE == GK_IN_SCALAR) {
             T loaded = scalar(offset);
             GK_EACH_VALUE values[k] = loaded;
-        } else if constexpr (PLACE == GK_IN_ACCUMULATOR) {
-            GK_EACH_VALUE values[k] = acc[k];
         } else {
-            GK_EACH_VALUE values[k] = hot[PLACE - GK_IN_HOT][k];
+            GK_EACH_VALUE values[k] = registers[PLACE][k];
         }
     }
 
-    GK_METHOD void put(uint32_t offset)
-    {
-        GK_UNROLLED for (int i = 0; i < VECTORS; i++)
-        {
-            vector written;
-            GK_UNROLLED for (int j = 0; j < WIDTH; j++) written.value[j] = acc[i * WIDTH + j];
-            row(offset, i) = written;
-        }
-    }
-
-    template <int I = 0> GK_METHOD void fetch(uint32_t from)
-    {
-        if (I == 0 && from >= GK_FIRST_ROW) {
-            get<GK_IN_ROW>(from - GK_FIRST_ROW, acc);
-        } else if (I + 1 == GK_HOT || from == 1 + I) {
-            GK_EACH_VALUE acc[k] = hot[I][k];
-        } else if constexpr (I + 1 < GK_HOT) {
-            fetch<I + 1>(from);
-        }
-    }
-
-    template <int I = 0> GK_METHOD void store(uint32_t to)
-    {
-        if (I == 0 && to >= GK_FIRST_ROW) {
-            put(to - GK_FIRST_ROW);
-        } else if (I + 1 == GK_HOT || to == 1 + I) {
-            GK_EACH_VALUE hot[I][k] = acc[k];
-        } else if constexpr (I + 1 < GK_HOT) {
-            store<I + 1>(to);
-        }
-    }
-
-    /* The handlers that no word names come to nothing. */
-    template <int OP, int PLACE, bool BACKWARD> GK_METHOD void pure(uint32_t offset)
-    {
-        constexpr bool binary = quick<OP> && inputs<OP> == 2 && !(BACKWARD && commutes<OP>);
-        constexpr bool unary =
-            quick<OP> && inputs<OP> == 1 && !BACKWARD && (OP == GK_OP_COPY || PLACE == GK_IN_ACCUMULATOR);
-        if constexpr (binary || unary) {
-            T b[K];
-            get<PLACE>(offset, b);
-            GK_EACH_VALUE acc[k] =
-                unary || BACKWARD ? apply<T>(OP, b[k], acc[k], 0) : apply<T>(OP, acc[k], b[k], 0);
-        } else {
-            __builtin_unreachable();
-        }
-    }
-
-    template <int YES, int NO> GK_METHOD void select(uint32_t b, uint32_t c)
-    {
-        T yes[K], no[K];
-        get<YES>(b, yes);
-        get<NO>(c, no);
-        GK_EACH_VALUE acc[k] = apply<T>(GK_OP_SELECT, acc[k], yes[k], no[k]);
-    }
+    /* ---- Series ---- */
 
     /* Deciding the series' type once lets a thread's loads all be in flight together. */
-    template <class Where> GK_METHOD void read_series(uint32_t index, Where where)
+    template <class Where> GK_METHOD void read_series(T (&d)[K], Where where) const
     {
-        gk_series series = frame->series[index];
+        gk_series series = frame->series[word.index()];
+        if (series.type == GK_NARROW) {
+            series.type = GK_NARROW;
+            GK_EACH_VALUE d[k] = where(series, k);
+        } else {
+            series.type = GK_WIDE;
+            GK_EACH_VALUE d[k] = where(series, k);
+        }
+    }
+
+    GK_METHOD void load_past(T (&d)[K], const T (&settings)[K], const T (&lag)[K]) const
+    {
+        read_series(d, [&](gk_series series, int k) {
+            int32_t then = place(k).bar - lag_of(lag[k]);
+            T value =
+                value_of<T>(series, gk_has_bar(series, then) ? then : series.first, (uint32_t)settings[k]);
+            return gk_has_bar(series, then) ? value : (T)GK_NAN;
+        });
+    }
+
+    /* Neighbouring lanes read neighbouring settings, so it is enough that each thread prefetches for one of
+     * its values. */
+    GK_METHOD void gather(T (&d)[K]) const
+    {
+        uint32_t settings[K], own = lane % K;
+        read_row<uint32_t, INDICES>(word.a(), settings);
+        uint32_t ahead = part<uint32_t, INDICES>(word.a(), own / INDICES).value[own % INDICES];
+        const gk_series series = frame->series[word.index()];
         if (series.type == GK_NARROW)
-            GK_EACH_VALUE acc[k] =
-                (T)where(gk_series{series.values, series.first, series.end, series.pitch, GK_NARROW}, k);
+            gather_from<float>(d, series, settings, ahead);
         else
-            GK_EACH_VALUE acc[k] =
-                (T)where(gk_series{series.values, series.first, series.end, series.pitch, GK_WIDE}, k);
+            gather_from<double>(d, series, settings, ahead);
     }
 
-    static GK_METHOD T value_of(gk_series series, int32_t bar, uint32_t setting)
+    template <class Stored>
+    GK_METHOD void gather_from(T (&d)[K], gk_series series, const uint32_t (&settings)[K],
+                               uint32_t ahead) const
     {
-        return sizeof(T) == sizeof(float) ? (T)gk_load_f32(series, bar, setting)
-                                          : (T)gk_load_f64(series, bar, setting);
+        const Stored *row =
+            (const Stored *)series.values + (uint64_t)(uint32_t)(bar - series.first) * series.pitch;
+        GK_OPAQUE(row);
+        GK_EACH_VALUE d[k] = (T)GK_READ_ONLY(row + settings[k]);
+        prefetch(row + (ahead + (passes > AHEAD ? AHEAD * series.pitch : 0)));
     }
 
-    template <int PLACE> GK_METHOD void load_past(const gk_word &word)
+    /* A prefetch instruction stops at the second cache. A copy to the spare bytes reaches the first. */
+    GK_METHOD void prefetch([[maybe_unused]] const void *address) const
     {
-        T lag[K];
-        get<PLACE>(word.b, lag);
-        read_series(word.index, [&](gk_series series, int k) {
-            int32_t then =
-                place(k).bar - (sizeof(T) == sizeof(float) ? gk_lag_f32((float)lag[k]) : gk_lag_f64(lag[k]));
-            return gk_has_bar(series, then) ? value_of(series, then, (uint32_t)acc[k]) : (T)GK_NAN;
-        });
+#if defined __CUDA_ARCH__ && __CUDA_ARCH__ >= 800
+        asm volatile(
+            "cp.async.ca.shared.global [%0], [%1], 4;" ::"r"((uint32_t)__cvta_generic_to_shared(masks)),
+            "l"(address));
+#elif defined __CUDACC__
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
     }
 
-    GK_METHOD void load(const gk_word &word)
+    template <class Stored> GK_METHOD void write(const T (&values)[K], Stored *first, uint32_t pitch) const
     {
-        if (across)
-            read_series(word.index, [&](gk_series series, int k) {
-                return value_of(series, place(k).bar, (uint32_t)acc[k]);
-            });
-        else
-            read_series(word.index, [&](gk_series series, int k) {
-                gk_prefetch(series, bar, (uint32_t)acc[k]);
-                return value_of(series, bar, (uint32_t)acc[k]);
-            });
+        GK_EACH_VALUE if (is_real(k)) first[(uint64_t)k * GK_WARP * pitch] = (Stored)values[k];
     }
 
-    GK_METHOD void column(const gk_word &word)
+    GK_METHOD void store(const T (&values)[K]) const
     {
-        read_series(word.index, [&](gk_series series, int k) {
-            series.pitch = 1;
-            return is_real(k) ? value_of(series, bar + k * GK_WARP, 0) : 0;
-        });
-    }
-
-    template <class Stored> GK_METHOD void write(Stored *first, uint32_t pitch)
-    {
-        GK_EACH_VALUE if (is_real(k)) first[(uint64_t)k * GK_WARP * pitch] = (Stored)acc[k];
-    }
-
-    GK_METHOD void store_series(const gk_word &word)
-    {
-        gk_series series = frame->series[word.index];
+        gk_series series = frame->series[word.index()];
         if (sizeof(T) == sizeof(float) || series.type == GK_NARROW)
-            write(gk_address_f32(series, {lane, bar}), across ? series.pitch : 1);
+            write(values, gk_address_f32(series, {lane, bar}), across ? series.pitch : 1);
         else
-            write(gk_address_f64(series, {lane, bar}), across ? series.pitch : 1);
+            write(values, gk_address_f64(series, {lane, bar}), across ? series.pitch : 1);
     }
+
+    GK_METHOD void scatter(const T (&values)[K], const T (&settings)[K]) const
+    {
+        gk_series series = frame->series[word.index()];
+        GK_EACH_VALUE if (is_real(k))
+        {
+            gk_place at = {(uint32_t)settings[k], place(k).bar};
+            if (sizeof(T) == sizeof(float) || series.type == GK_NARROW)
+                *gk_address_f32(series, at) = (float)values[k];
+            else
+                *gk_address_f64(series, at) = values[k];
+        }
+    }
+
+    GK_METHOD feed idle_feed() const
+    {
+        return {(const T *)code, 0, 0, 0, COPIED, nullptr};
+    }
+
+    GK_METHOD feed start_feed(packed what) const
+    {
+        feed f = idle_feed();
+        f.to = what.a();
+        f.from = FROM_BAR;
+        if (what.b() == GK_FEED_BAR) return f;
+        const gk_series series = frame->series[what.index()];
+        const bool narrow = sizeof(T) == sizeof(float);
+        f.other = gk_locate(series, bar, 0);
+        f.from = series.type == GK_NARROW          ? (narrow ? COPIED : FROM_F32)
+                 : narrow || what.b() == GK_NARROW ? FROM_F64
+                                                   : COPIED;
+        if (f.from != COPIED) return f;
+        return {(const T *)f.other, GK_READ_ONLY((const T *)f.other), 1, f.to, COPIED, nullptr};
+    }
+
+    template <class Stored> static GK_METHOD Stored take(feed &f)
+    {
+        f.other += sizeof(Stored);
+        return GK_READ_ONLY((const Stored *)f.other - 1);
+    }
+
+    GK_METHOD void run_feed(feed &f, bool may_convert) const
+    {
+        scalar(f.to) = f.early;
+        f.at += passes > 1 ? f.step : 0;
+        f.early = GK_READ_ONLY(f.at);
+        if (may_convert && f.from != COPIED)
+            scalar(f.to) = f.from == FROM_BAR   ? (T)bar
+                           : f.from == FROM_F32 ? take<float>(f)
+                                                : (float)take<double>(f);
+    }
+
+    GK_METHOD void run_feeds()
+    {
+        GK_ALL_ARRIVE();
+        if (converts)
+            GK_UNROLLED for (feed &f : feeds) run_feed(f, true);
+        else
+            GK_UNROLLED for (feed &f : feeds) run_feed(f, false);
+        GK_ALL_ARRIVE();
+    }
+
+    /* ---- Handlers ---- */
 
     GK_METHOD T &element(uint32_t offset, int k) const
     {
-        return row(offset, k / WIDTH).value[k % WIDTH];
+        return part<T, WIDTH>(offset, k / WIDTH).value[k % WIDTH];
     }
 
-    /* An odd offset is a scalar's. */
     GK_METHOD T operand(uint32_t offset, int k) const
     {
-        return offset & 1 ? scalar(offset - 1) : element(offset, k);
+        return offset & GK_IS_SCALAR ? scalar(offset - GK_IS_SCALAR) : element(offset, k);
     }
 
-    GK_METHOD void clear_hot()
+    GK_METHOD void step_each()
     {
-        GK_UNROLLED for (int i = 0; i < GK_HOT; i++) GK_EACH_VALUE hot[i][k] = 0;
+        const gk_insn *insn = code + word.index();
+        GK_ROLLED for (int k = 0; k < K; k++)
+        {
+            T a = operand(word.a(), k), b = operand(word.b(), k), c = operand(word.mask(), k);
+            if constexpr (KIND != GK_TEAM_GENERAL)
+                element(word.to(), k) = (T)step_pure(insn->op, insn->type, a, b, c);
+            else if (is_real(k))
+                element(word.to(), k) = (T)step(frame, insn, place(k), a, b, c);
+        }
+        get<GK_IN_ROW>(word.to(), registers[GK_IN_A]);
     }
 
-    /* The accumulator goes through the row at offset 0. gk_step needs the registers of the hot slots, so a
-     * routine that calls it has none. */
-    GK_METHOD void step_each(const gk_insn *insn, const gk_word &word)
+    GK_METHOD void jump_if(bool wanted)
     {
-        put(0);
-        GK_ROLLED for (int k = 0; k < K; k++) if (is_real(k)) element(0, k) =
-            (T)step(frame, insn, place(k), element(0, k), operand(word.b, k), operand(word.c, k));
-        get<GK_IN_ROW>(0, acc);
-        clear_hot();
+        if (!wanted) return;
+        here += (int32_t)word.index();
+        word.take_jump();
     }
 
-    GK_METHOD bool any_is(bool truth) const
+    /* Sets the word's mask. A word with a target jumps if that reads as false in every lane. */
+    GK_METHOD void decide(uint32_t truths)
     {
-        bool found = false;
-        GK_EACH_VALUE found |= is_real(k) && (apply<T>(GK_OP_NOT, acc[k], 0, 0) == 0) == truth;
-        return GK_ANY_THREAD(found);
+        mask_at(word.mask()) = truths;
+        if (word.index()) jump_if(!GK_ANY_THREAD(as_read(truths, word.mask()) & real));
+    }
+
+    GK_METHOD void next_pass()
+    {
+        if (!--passes) return;
+        jump_if(true);
+        bar += across ? K * GK_WARP : 1;
+        if (across)
+            set_items(items - K * GK_WARP);
+        else
+            run_feeds();
+    }
+
+    template <int OP> GK_METHOD void pure(T (&d)[K], const T (&a)[K], const T (&b)[K])
+    {
+        if constexpr (OP == GK_OP_AND) {
+            decide(mask(word.a()) & mask(word.b()));
+        } else if constexpr (OP == GK_OP_OR) {
+            decide(mask(word.a()) | mask(word.b()));
+        } else if constexpr (OP == GK_OP_SELECT) {
+            const uint32_t truths = mask(word.mask());
+            GK_EACH_VALUE d[k] = truths >> k & 1 ? a[k] : b[k];
+        } else if constexpr (is_logic<OP>) {
+            uint32_t truths = 0;
+            GK_EACH_VALUE if (apply<T>(OP, a[k], b[k], 0) != 0) truths |= 1U << k;
+            decide(truths);
+        } else {
+            GK_EACH_VALUE d[k] = apply<T>(OP, a[k], b[k], 0);
+        }
+    }
+
+    template <int PLACE> static constexpr bool exists = PLACE < REGISTERS || PLACE >= GK_IN_ROW;
+
+    template <int ACTION, int D, int A, int B> GK_METHOD void handle()
+    {
+        T(&d)[K] = registers[D], a[K], b[K];
+        /* Or else the address that these two share is worked out in every dispatch. */
+        if constexpr (ACTION == GK_OP_CONST || ACTION == GK_OP_STEP) GK_OPAQUE_FIELD(word.part[3]);
+        get<A>(word.a(), a);
+        get<B>(word.b(), b);
+        if constexpr (is_pure<ACTION>) {
+            pure<ACTION>(d, a, b);
+        } else if constexpr (ACTION == GK_OP_NUMBER) {
+            const uint32_t truths = mask(word.mask());
+            GK_EACH_VALUE d[k] = truths >> k & 1 ? 1 : 0;
+        } else if constexpr (ACTION == GK_OP_NARROW) {
+            GK_EACH_VALUE d[k] = (float)a[k];
+        } else if constexpr (ACTION == GK_OP_CONST) {
+            scalar(word.a()) = (T)code[word.index()].number;
+        } else if constexpr (ACTION == GK_OP_FEED) {
+            feed once = start_feed(word);
+            GK_ALL_ARRIVE();
+            run_feed(once, true);
+        } else if constexpr (ACTION == GK_OP_KEEP) {
+            GK_EACH_VALUE if (is_real(k)) gk_keep_f64(frame, place(k), word.index(), word.mask(), a[k]);
+        } else if constexpr (ACTION == GK_OP_RECALL) {
+            GK_EACH_VALUE d[k] = (T)gk_recall_f64(frame, place(k), word.index(), word.mask(), lag_of(a[k]));
+        } else if constexpr (ACTION == GK_OP_CELL) {
+            GK_EACH_VALUE d[k] = (T)*gk_row(frame->cells, frame, word.index(), place(k).lane);
+        } else if constexpr (ACTION == GK_OP_INDEX) {
+            uint32_t settings[K];
+            GK_EACH_VALUE settings[k] = (uint32_t)*gk_row(frame->cells, frame, word.index(), place(k).lane);
+            write_row<uint32_t, INDICES>(word.a(), settings);
+        } else if constexpr (ACTION == GK_OP_SAVE) {
+            GK_EACH_VALUE if (is_real(k) && place(k).bar == frame->end - 1) *
+                gk_row(frame->cells, frame, word.index(), place(k).lane) = a[k];
+        } else if constexpr (ACTION == GK_OP_BAR) {
+            GK_EACH_VALUE d[k] = (T)place(k).bar;
+        } else if constexpr (ACTION == GK_OP_COLUMN) {
+            read_series(d, [&](gk_series series, int k) {
+                series.pitch = 1;
+                return is_real(k) ? value_of<T>(series, bar + k * GK_WARP, 0) : 0;
+            });
+        } else if constexpr (ACTION == GK_OP_GATHER) {
+            gather(d);
+        } else if constexpr (ACTION == GK_OP_LOAD) {
+            read_series(d, [&](gk_series series, int k) {
+                return value_of<T>(series, place(k).bar, (uint32_t)a[k]);
+            });
+        } else if constexpr (ACTION == GK_OP_LOAD_PAST) {
+            load_past(d, a, b);
+        } else if constexpr (ACTION == GK_OP_STORE) {
+            store(a);
+        } else if constexpr (ACTION == GK_OP_SCATTER) {
+            scatter(a, b);
+        } else if constexpr (ACTION == GK_OP_ENTRY) {
+            if (real) /* which keeps its NaN from being loaded in every dispatch */
+                GK_EACH_VALUE d[k] = sizeof(T) == sizeof(float)
+                                         ? (T)gk_entry_f32(frame, word.index(), a[k], b[k])
+                                         : (T)gk_entry_f64(frame, word.index(), a[k], b[k]);
+        } else if constexpr (ACTION == GK_OP_STEP) {
+            step_each();
+        } else if constexpr (ACTION == GK_OP_SKIP) {
+            jump_if(!GK_ANY_THREAD(mask(word.mask()) & real));
+        } else if constexpr (ACTION == GK_OP_NEXT) {
+            if constexpr (A != GK_IN_A) write_row<T, WIDTH>(word.b(), a);
+            next_pass();
+        }
+        /* Threads that branch must meet again here, or the assembler takes all dispatch for divergent. */
+        if constexpr (ACTION > GK_OP_ROUND && ACTION != GK_OP_GATHER) GK_ALL_ARRIVE();
+    }
+
+    GK_METHOD void start(const gk_word *routine, uint32_t thread)
+    {
+        GK_UNROLLED for (int i = 0; i < REGISTERS; i++) GK_EACH_VALUE registers[i][k] = 0;
+        word = packed::at(routine);
+        here = routine + word.a();
+        converts = false;
+        GK_UNROLLED for (uint32_t i = 0; i < GK_MOST_FEEDS / THREADS_AT_ONCE; i++)
+        {
+            const uint32_t own = i * THREADS_AT_ONCE + thread % THREADS_AT_ONCE;
+            feeds[i] = own < word.a() ? start_feed(packed::at(routine + 1 + own)) : idle_feed();
+            converts |= GK_ANY_THREAD(feeds[i].from != COPIED);
+        }
+        run_feeds();
+    }
+
+    GK_METHOD void dispatch()
+    {
+        for (;;) {
+            const uint8_t handler = word.next();
+            here++;
+            GK_OPAQUE(here);
+            word = packed::at(here);
+            switch (handler) {
+#define GK_HANDLER(action, d, a, b)                                                                          \
+    case GK_HANDLER_NAME(action, d, a, b):                                                                   \
+        if constexpr (!exists<GK_IN_##d> || !exists<GK_IN_##a> || !exists<GK_IN_##b>)                        \
+            return;                                                                                          \
+        else                                                                                                 \
+            handle<GK_OP_##action, GK_IN_##d, GK_IN_##a, GK_IN_##b>();                                       \
+        if (GK_IN_##d == GK_IN_A && stores<GK_OP_##action> && word.to()) break;                              \
+        continue;
+#include "handlers.def"
+            case GK_H_JUMP: jump_if(true); continue;
+            default: return;
+            }
+            /* Behind a branch of each handler: even predicated off, a store slows the dispatch. */
+            write_row<T, WIDTH>(word.to(), registers[GK_IN_A]);
+        }
     }
 
     /* `shared` is the warp's own. */
-    GK_METHOD void run(const gk_frame *launch, const gk_interp_launch &code, uint32_t unit, int32_t thread,
-                       char *shared)
+    GK_METHOD void run(const gk_frame *launch, const gk_interp_launch &routines, uint32_t unit,
+                       int32_t thread, char *shared)
     {
         frame = launch;
+        code = routines.code;
         const gk_strip strip = gk_unit_strip(frame, unit);
-        const gk_word *const words = code.words + strip.routine;
         across = frame->across_bars;
+        scalars = GK_KEPT(shared);
         rows = GK_KEPT(shared + thread * GK_VECTOR);
-        scalars = GK_KEPT(shared + thread * sizeof(T));
+        masks = GK_KEPT(shared + thread * sizeof(uint32_t));
         lane = strip.first + (across ? 0 : thread);
         bar = gk_unit_begin(frame, unit) + (across ? thread : 0);
         const int32_t bars = gk_unit_end(frame, unit) - gk_unit_begin(frame, unit);
-        int32_t passes = across ? (bars - 1) / (K * GK_WARP) + 1 : bars;
-        items = (across ? bars : (int32_t)strip.count) - thread;
-        GK_EACH_VALUE acc[k] = 0;
-        clear_hot();
-
-        const gk_word *next = words;
-        for (uint64_t ahead = head_of(next);;) {
-            const gk_word &word = *next++;
-            const uint32_t handler = ahead & 0xffff, from = (uint32_t)ahead >> 16;
-            const uint32_t b = ahead >> 32 & 0xffff, to = ahead >> 48;
-            ahead = head_of(next);
-            if (from) fetch(from);
-                // clang-format off
-#define GK_EACH_PLACE(X, ...) X(0, __VA_ARGS__) X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__)
-#define GK_PURE_CASES(place, op) \
-    case GK_H_PURE(op, 0) + place: pure<op, place, false>(b); break; \
-    case GK_H_PURE(op, 1) + place: pure<op, place, true>(b); break;
-#define GK_SELECT_CASE(yes, no) case GK_H_SELECT(no) + yes: select<yes, no>(b, word.c); break;
-#define GK_LOAD_PAST_CASE(place, none) case GK_H_LOAD_PAST + place: load_past<place>(word); break;
-#define GK_GO_TO(target) next = words + (target), ahead = head_of(next)
-            static_assert(GK_PLACES == 6, "GK_EACH_PLACE lists them");
-            switch (handler) {
-#define GK_PURE(id, name, inputs, cost, flags) GK_EACH_PLACE(GK_PURE_CASES, GK_OP_##id)
-#include "ops.def"
-            GK_EACH_PLACE(GK_SELECT_CASE, 0) GK_EACH_PLACE(GK_SELECT_CASE, 1) GK_EACH_PLACE(GK_SELECT_CASE, 2)
-            GK_EACH_PLACE(GK_SELECT_CASE, 3) GK_EACH_PLACE(GK_SELECT_CASE, 4) GK_EACH_PLACE(GK_SELECT_CASE, 5)
-            GK_EACH_PLACE(GK_LOAD_PAST_CASE, 0)
-                    // clang-format on
-                    case GK_H_LOAD : load(word);
-                break;
-            case GK_H_STORE: store_series(word); break;
-            case GK_H_CELL:
-                GK_EACH_VALUE acc[k] = (T)*gk_row(frame->cells, frame, word.index, place(k).lane);
-                break;
-            case GK_H_SAVE:
-                GK_EACH_VALUE if (is_real(k) && place(k).bar == frame->end - 1) *
-                    gk_row(frame->cells, frame, word.index, place(k).lane) = acc[k];
-                break;
-            case GK_H_COLUMN: column(word); break;
-            case GK_H_BAR: GK_EACH_VALUE acc[k] = (T)(bar + k * GK_WARP); break;
-            case GK_H_SCALAR_COLUMN: scalar(b) = value_of(frame->series[word.index], bar, 0); break;
-            case GK_H_SCALAR_NARROW_COLUMN: scalar(b) = gk_load_f32(frame->series[word.index], bar, 0); break;
-            case GK_H_SCALAR_BAR: scalar(b) = (T)bar; break;
-            case GK_H_SCALAR_CONST: scalar(b) = (T)code.code[word.index].number; break;
-            case GK_H_NARROW: GK_EACH_VALUE acc[k] = (float)acc[k]; break;
-            case GK_H_STEP: step_each(code.code + word.index, word); break;
-            case GK_H_SKIP_UNLESS_FALSE:
-                if (!any_is(false)) GK_GO_TO(word.index);
-                break;
-            case GK_H_SKIP_UNLESS_TRUE:
-                if (!any_is(true)) GK_GO_TO(word.index);
-                break;
-            case GK_H_JUMP: GK_GO_TO(word.index); break;
-            case GK_H_NEXT:
-                if (!--passes) break;
-                bar += across ? K * GK_WARP : 1;
-                if (across) items -= K * GK_WARP;
-                GK_GO_TO(word.index);
-                break;
-            case GK_H_END: return;
-            default: __builtin_unreachable();
-            }
-            if (to) store(to);
-        }
+        passes = across ? (bars - 1) / (K * GK_WARP) + 1 : bars;
+        set_items((across ? bars : (int32_t)strip.count) - thread);
+        start(routines.words + strip.routine, (uint32_t)thread);
+        dispatch();
+#if defined __CUDA_ARCH__ && __CUDA_ARCH__ >= 800
+        asm volatile("cp.async.wait_all;"); /* the prefetches write to shared memory */
+#endif
     }
 };
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 enum {
-    WARPS_WANTED = 6,    /* on each processor, for the large team to be worth its fewer warps */
     CHUNKS_WANTED = 256, /* units for each processor, where bars can be cut */
     SPILL_BYTES = 256 << 20
 };
@@ -14,32 +13,61 @@ static uint32_t team_width(gk_interpreter kind, bool narrow)
     return GK_WARP * GK_TEAM_VECTORS(kind) * GK_VECTOR / (narrow ? sizeof(float) : sizeof(double));
 }
 
-/* Whether the lanes give enough warps of this width, without too many idle places in them. */
-static bool fills(gk_card card, const gk_work *work, uint32_t width)
+/* A work's words for one kind of team. */
+typedef struct {
+    gk_interpreter kind;
+    gk_words words;
+    uint32_t *starts; /* of each routine */
+    size_t bytes;     /* of shared memory, for a warp */
+} team_code;
+
+static team_code translate_all(gk_task *task, const gk_work *work, gk_team_shape shape,
+                               const uint32_t *code_starts, size_t room)
 {
-    size_t warps = 0;
-    for (size_t i = 0; i < work->count; i++) warps += (work->groups[i].count + width - 1) / width;
-    return (work->parallel || warps >= WARPS_WANTED * card.processors) && warps * width <= 2 * work->lanes;
+    team_code team = {shape.kind, .starts = GK_NEW(task, uint32_t, work->count)};
+    for (size_t i = 0; i < work->count && team.bytes <= room; i++) {
+        team.starts[i] = (uint32_t)team.words.count;
+        size_t needed = gk_translate(task, &team.words, &work->routines[i], code_starts[i], shape);
+        team.bytes = GK_MAX(team.bytes, needed);
+    }
+    return team;
+}
+
+/* The cycles that a word takes for all the lanes, as measured on an H200. Mostly a warp waits, so what counts
+ * is how many waves of them a processor needs; then each also takes some of its issue slots. */
+static double team_cycles(gk_card card, const gk_work *work, const gk_interp_work *w, const team_code *team)
+{
+    enum { BLOCK_BYTES = 1024 /* that CUDA takes of shared memory */, MANY_BARS = 1 << 20 };
+    const uint32_t width = team_width(team->kind, w->code.narrow), vectors = GK_TEAM_VECTORS(team->kind);
+    double warps = 0;
+    for (size_t i = 0; i < work->count; i++)
+        warps += w->layout.across_bars ? (double)work->groups[i].count / width
+                                       : ceil((double)work->groups[i].count / width);
+    warps *= (work->parallel && !work->once ? MANY_BARS : 1) / (double)card.processors;
+    const size_t by_registers = vectors == 4 ? 16 : vectors == 2 ? 20 : 32;
+    const size_t resident =
+        GK_MIN(by_registers, (card.shared_bytes + BLOCK_BYTES) / (team->bytes + BLOCK_BYTES));
+    return ceil(warps / (double)resident) * (135 + 22 * vectors) + warps * (2 + 1.25 * vectors);
 }
 
 /* Gives where each routine starts among the words, or NULL if a warp's slots do not fit. */
-static uint32_t *try_team(gk_engine *engine, const gk_work *work, gk_interp_work *w,
-                          const uint32_t *code_starts, size_t room)
+static const uint32_t *use_team(gk_engine *engine, gk_card card, const gk_work *work, gk_interp_work *w,
+                                const uint32_t *code_starts)
 {
-    gk_team_shape shape = {GK_TEAM_VECTORS(w->code.kind), w->code.narrow, w->layout.across_bars};
-    uint32_t *starts = GK_NEW(engine->task, uint32_t, work->count);
-    gk_words words = {0};
-    size_t bytes = 0;
-    for (size_t i = 0; i < work->count && bytes <= room; i++) {
-        starts[i] = (uint32_t)words.count;
-        size_t needed = gk_translate(engine->task, &words, &work->routines[i], code_starts[i], shape);
-        bytes = GK_MAX(bytes, needed);
+    team_code best = {0};
+    double least = INFINITY;
+    for (gk_interpreter kind = GK_TEAM_LARGE; kind < (best.starts ? GK_TEAM_GENERAL : GK_SOLO); kind++) {
+        gk_team_shape shape = {kind, w->code.narrow, w->layout.across_bars};
+        team_code team = translate_all(engine->task, work, shape, code_starts, card.shared_bytes);
+        double cycles = team.bytes <= card.shared_bytes ? team_cycles(card, work, w, &team) : INFINITY;
+        if (cycles < least) best = team, least = cycles;
     }
-    if (bytes > room) return NULL;
-    w->code.words = gk_upload(engine, words.at, words.count, sizeof *words.at);
-    w->code.shared_bytes = (uint32_t)bytes;
-    w->width = team_width(w->code.kind, w->code.narrow);
-    return starts;
+    if (!best.starts) return NULL;
+    w->code.kind = best.kind;
+    w->code.words = gk_upload(engine, best.words.at, best.words.count, sizeof *best.words.at);
+    w->code.shared_bytes = (uint32_t)best.bytes;
+    w->width = team_width(best.kind, w->code.narrow);
+    return best.starts;
 }
 
 static void use_solo(gk_engine *engine, gk_card card, gk_interp_work *w, size_t longest)
@@ -80,15 +108,7 @@ void gk_prepare_interp(gk_engine *engine, gk_card card, gk_work *work)
     bool few = gk_has_few_lanes(work);
     bool population = few && work->count > 4 * card.processors;
     w->layout.across_bars = work->parallel && !work->once && few;
-    const uint32_t *starts = NULL;
-    w->code.kind = GK_TEAM_LARGE;
-    if (!population &&
-        (w->layout.across_bars || fills(card, work, team_width(GK_TEAM_LARGE, w->code.narrow))))
-        starts = try_team(engine, work, w, code_starts, card.shared_bytes / WARPS_WANTED);
-    if (!population && !starts) {
-        w->code.kind = GK_TEAM_SMALL;
-        starts = try_team(engine, work, w, code_starts, card.shared_bytes);
-    }
+    const uint32_t *starts = population ? NULL : use_team(engine, card, work, w, code_starts);
     if (!starts) {
         use_solo(engine, card, w, longest);
         starts = code_starts;

@@ -9,12 +9,12 @@
 typedef GK_LIST(gk_word) gk_words;
 
 typedef struct {
-    uint32_t vectors; /* in a thread's part of a row */
+    gk_interpreter kind;
     bool narrow, across_bars;
 } gk_team_shape;
 
 /* Appends the words of a routine whose code starts at `first_insn`. Gives the shared memory that a warp
- * needs. */
+ * needs, or SIZE_MAX if this kind of team cannot run the routine. */
 size_t gk_translate(gk_task *task, gk_words *words, const gk_routine *routine, uint32_t first_insn,
                     gk_team_shape shape);
 

@@ -1,246 +1,537 @@
-/* Translates bytecode to the team interpreter's words: finds a place for each slot, and leaves out the
- * fetches and stores that the accumulator makes needless. */
+/* Translates bytecode to the team interpreter's words: finds a place for each slot, and for each instruction
+ * the handler that takes its operands where they are. */
 #include "gpu_interp.h"
 
+enum {
+    CANDIDATES = 6, /* of the busiest slots, each of which is tried in each register */
+    DISPATCH = 3    /* what a word costs, in accesses to a row */
+};
+
+/* Each handler's number, plus 1. */
+static const uint8_t handlers[GK_ACTIONS][GK_IN_ROW][GK_PLACES][GK_PLACES] = {
+#define GK_HANDLER(action, d, a, b)                                                                          \
+    [GK_OP_##action][GK_IN_##d][GK_IN_##a][GK_IN_##b] = GK_HANDLER_NAME(action, d, a, b) + 1,
+#include "handlers.def"
+};
+
+/* What is true of a slot throughout the routine. */
 typedef struct {
-    uint8_t place;
-    bool placed, narrow; /* `narrow`: it holds an f32, as of the instruction at hand */
-    uint16_t offset;
+    gk_where place;
+    bool number;  /* it is needed as one, and not only as a truth or a setting */
+    bool setting; /* a GATHER reads it */
+    bool varies;  /* something other than a CELL sets it */
     double heat;
+} role;
+
+/* Offsets are 0 until their first use: slot 0 often needs none. */
+typedef struct {
+    uint16_t value, mask, settings;
+    bool narrow;    /* it holds an f32, as of the instruction at hand */
+    bool inverted;  /* its mask is */
+    uint32_t epoch; /* in which its mask was last right */
 } slot;
+
+enum { SPARES = 3 }; /* rows after the routine's slots, for operands on their way to a handler */
 
 typedef struct {
     gk_task *task;
     const gk_routine *routine;
+    uint32_t first_insn;
     gk_team_shape shape;
-    gk_words *words;
+    role *roles;
+    bool *is_target;
+    double *weights; /* how often each instruction runs on a bar */
+    uint32_t feeds;
+    bool unfit;
+
+    /* Of one attempt. A word's `next` is its own handler until `chain` moves it. */
+    gk_words words;
     slot *slots;
-    slot scratch; /* the first row, if gk_step needs it for the accumulator */
+    uint32_t *starts;
     size_t bytes;
-    size_t result; /* the word that made the last one */
-    uint32_t held; /* the slot whose value the accumulator has */
+    size_t result;  /* the word that last set the accumulator */
+    uint32_t held;  /* the slot whose value that is */
+    uint32_t epoch; /* changes where paths meet */
+    uint32_t fed;
+    double weight, cost;
 } translation;
 
-static size_t value_size(const translation *t)
+/* ---- Instructions ---- */
+
+static bool is_feed(const translation *t, gk_insn insn)
 {
-    return t->shape.narrow ? sizeof(float) : sizeof(double);
+    return (gk_ops[insn.op].flags & GK_UNIFORM) && insn.op != GK_OP_CONST && !t->shape.across_bars;
 }
 
-static bool is_scalar(const translation *t, gk_insn insn)
+static bool is_logic(gk_insn insn)
 {
-    return insn.op == GK_OP_CONST || ((gk_ops[insn.op].flags & GK_UNIFORM) && !t->shape.across_bars);
+    return gk_ops[insn.op].flags & GK_LOGIC;
 }
 
-static bool has_operands(gk_insn insn)
+static bool reads_truth(gk_insn insn, int operand)
 {
-    return insn.op != GK_OP_CONST;
+    return insn.op == GK_OP_AND || insn.op == GK_OP_OR || insn.op == GK_OP_NOT || insn.op == GK_OP_SKIP ||
+           (insn.op == GK_OP_SELECT && !operand);
 }
 
-/* Among f64 slots, a quick f32 operation on f32 values is the f64 one, rounded: f64 has over twice the
+static bool is_gather(const translation *t, gk_insn insn)
+{
+    return insn.op == GK_OP_LOAD && insn.b == GK_NO_SLOT && !t->shape.across_bars && !t->roles[insn.a].varies;
+}
+
+static bool is_mixed(const translation *t, gk_insn insn)
+{
+    return !t->shape.narrow && insn.type == GK_NARROW;
+}
+
+static bool has_handler(int action)
+{
+    return handlers[action][GK_IN_A][GK_IN_A][GK_IN_A] || handlers[action][GK_IN_A][GK_IN_A][GK_IN_ROW];
+}
+
+/* Among f64 slots, a basic f32 operation on f32 values is the f64 one, rounded: f64 has over twice the
  * digits. */
 static bool needs_step(const translation *t, gk_insn insn)
 {
-    const gk_op_info *info = &gk_ops[insn.op];
-    if (info->width || (insn.op >= GK_OP_KEEP && insn.op <= GK_OP_FAIL)) return true;
-    if (insn.op == GK_OP_STORE) return insn.b != GK_NO_SLOT;
-    if (!gk_is_pure(insn.op) || info->cost > GK_QUICK) return gk_is_pure(insn.op);
-    if (t->shape.narrow || insn.type == GK_WIDE || insn.op == GK_OP_COPY) return false;
+    if (gk_ops[insn.op].flags & GK_CONTROL) return false;
+    if (!has_handler(insn.op)) return true;
+    if ((insn.op == GK_OP_KEEP && insn.b != GK_NO_SLOT) || (insn.op == GK_OP_RECALL && insn.c != GK_NO_SLOT))
+        return true;
+    if (!is_mixed(t, insn) || insn.op == GK_OP_COPY) return false;
     const uint16_t operands[] = {insn.a, insn.b, insn.c};
-    for (int k = 0; k < GK_MIN(info->inputs, 3); k++)
+    int rounded = gk_is_pure(insn.op)      ? gk_ops[insn.op].inputs
+                  : insn.op == GK_OP_ENTRY ? 2
+                                           : insn.op == GK_OP_KEEP;
+    for (int k = 0; k < GK_MIN(rounded, 3); k++)
         if (!t->slots[operands[k]].narrow) return true;
     return false;
 }
 
-static void note_result(translation *t, gk_insn insn)
+static void note_type(translation *t, gk_insn insn)
 {
     if (insn.dst == GK_NO_SLOT) return;
     bool exact =
         insn.op == GK_OP_CONST && !((float)insn.number < insn.number || (float)insn.number > insn.number);
-    t->slots[insn.dst].narrow = insn.type == GK_NARROW || exact || (gk_ops[insn.op].flags & GK_LOGIC);
+    t->slots[insn.dst].narrow = insn.type == GK_NARROW || exact || is_logic(insn);
 }
 
-/* Memory is given out on first use: slot 0 often needs none. */
-static uint16_t offset_of(translation *t, slot *s)
+/* What may be skipped counts for less. */
+static void find_paths(translation *t)
 {
-    if (!s->placed && s->place <= GK_IN_SCALAR) {
-        s->offset = (uint16_t)(t->bytes / GK_VECTOR); /* too many bytes are refused afterwards */
-        t->bytes += GK_WARP * (s->place == GK_IN_ROW ? (size_t)GK_VECTOR * t->shape.vectors : value_size(t));
-    }
-    s->placed = true;
-    return s->offset;
-}
-
-/* The slots that the bar loop touches most go to registers. What may be skipped counts for less. */
-static void choose_places(translation *t)
-{
-    const gk_routine *routine = t->routine;
-    uint32_t skipped_until = 0, held = GK_NO_SLOT;
+    const gk_insn *code = t->routine->code;
     double weight = 0;
-    for (uint32_t i = 0; i < routine->count; i++) {
-        gk_insn insn = routine->code[i];
+    for (uint32_t i = 0, skipped_until = 0; i < t->routine->count; i++) {
+        gk_insn insn = code[i];
         if (insn.op == GK_OP_BEGIN || insn.op == GK_OP_NEXT) weight = insn.op == GK_OP_BEGIN;
-        const uint16_t touched[] = {insn.dst, insn.a, insn.b, insn.c};
-        for (int k = 0; k < (has_operands(insn) ? 4 : 1); k++) {
-            if (touched[k] == GK_NO_SLOT) continue;
-            if (!k || touched[k] != held)
-                t->slots[touched[k]].heat += i < skipped_until ? weight / 8 : weight;
-        }
-        if (needs_step(t, insn)) offset_of(t, &t->scratch);
-        if (is_scalar(t, insn)) t->slots[insn.dst].place = GK_IN_SCALAR;
-        if (insn.op == GK_OP_SKIP && routine->code[insn.index - 1].op != GK_OP_JUMP)
+        t->weights[i] = i < skipped_until ? weight / 8 : weight;
+        if (insn.op == GK_OP_SKIP && code[insn.index - 1].op != GK_OP_JUMP)
             skipped_until = GK_MAX(skipped_until, insn.index);
-        if (!is_scalar(t, insn)) held = insn.dst;
-        note_result(t, insn);
-    }
-    for (int hot = 0; hot < GK_HOT && !t->scratch.placed; hot++) {
-        slot *best = NULL;
-        for (slot *s = t->slots + 1; s < t->slots + routine->slots; s++)
-            if (s->place == GK_IN_ROW && (!best || s->heat > best->heat)) best = s;
-        if (best) best->place = (uint8_t)(GK_IN_HOT + hot);
+        if (insn.op == GK_OP_SKIP || insn.op == GK_OP_JUMP || insn.op == GK_OP_NEXT)
+            t->is_target[insn.index] = true;
+        if (insn.dst != GK_NO_SLOT && insn.op != GK_OP_CELL) t->roles[insn.dst].varies = true;
     }
 }
 
-static uint16_t address(translation *t, slot *s)
+static void find_roles(translation *t)
 {
-    return s->place >= GK_IN_HOT ? 1 + s->place - GK_IN_HOT : GK_FIRST_ROW + offset_of(t, s);
+    for (uint32_t s = 0; s < t->routine->slots + SPARES; s++) t->roles[s].place = GK_IN_ROW;
+    for (uint32_t i = 0; i < t->routine->count; i++) {
+        gk_insn insn = t->routine->code[i];
+        bool stepped = needs_step(t, insn);
+        const uint16_t operands[] = {insn.a, insn.b, insn.c};
+        for (int k = 0; k < 3 && insn.op != GK_OP_CONST; k++) {
+            if (operands[k] == GK_NO_SLOT) continue;
+            role *read = &t->roles[operands[k]];
+            read->setting |= is_gather(t, insn);
+            read->number |= !is_gather(t, insn) && (stepped || !reads_truth(insn, k) || !read->varies);
+            read->heat += t->weights[i];
+        }
+        t->unfit |= stepped && !gk_is_pure(insn.op) && t->shape.kind != GK_TEAM_GENERAL;
+        t->feeds += is_feed(t, insn) && t->feeds < GK_MOST_FEEDS;
+        note_type(t, insn);
+        if (insn.dst == GK_NO_SLOT) continue;
+        role *set = &t->roles[insn.dst];
+        set->number |= set->varies && (stepped || !is_logic(insn));
+        set->heat += t->weights[i];
+        if (insn.op == GK_OP_CONST || is_feed(t, insn)) set->place = GK_IN_SCALAR;
+    }
 }
 
-static void emit(translation *t, gk_word word)
+/* ---- Places ---- */
+
+static uint16_t reserve(translation *t, uint16_t *offset, size_t bytes)
 {
-    GK_PUSH(t->task, *t->words) = word;
+    if (*offset) return *offset;
+    *offset = (uint16_t)(t->bytes / GK_GRAIN); /* too many bytes are refused afterwards */
+    t->bytes += bytes;
+    return *offset;
 }
 
-/* Has the word that made the last result store it. Slot 0 is stored only when its reader turns out to need
- * that. */
-static void store_result(translation *t, uint32_t dst)
+static size_t row_bytes(const translation *t)
 {
-    t->words->at[t->result].to = address(t, &t->slots[dst]);
+    return (size_t)GK_WARP * GK_VECTOR * GK_TEAM_VECTORS(t->shape.kind);
 }
 
-/* A word that starts with slot `a` in the accumulator. */
-static gk_word starting_with(translation *t, uint32_t a)
+static uint16_t offset_of(translation *t, uint32_t s)
 {
-    if (a == GK_NO_SLOT || a == t->held) return (gk_word){0};
-    if (t->held == 0) store_result(t, 0);
-    t->held = a;
-    if (t->slots[a].place != GK_IN_SCALAR) return (gk_word){.from = address(t, &t->slots[a])};
-    emit(t, (gk_word){.handler = GK_H_PURE(GK_OP_COPY, 0) + GK_IN_SCALAR, .b = offset_of(t, &t->slots[a])});
-    return (gk_word){0};
+    return reserve(t, &t->slots[s].value, t->roles[s].place == GK_IN_ROW ? row_bytes(t) : GK_VECTOR);
 }
 
-/* The place of a further operand. */
-static uint32_t locate(translation *t, uint32_t operand, uint16_t *offset)
+static uint16_t mask_of(translation *t, uint32_t s)
 {
-    if (operand == t->held) return GK_IN_ACCUMULATOR;
-    *offset = offset_of(t, &t->slots[operand]);
-    return t->slots[operand].place;
+    return reserve(t, &t->slots[s].mask, GK_WARP * sizeof(uint32_t));
+}
+
+static uint16_t settings_of(translation *t, uint32_t s)
+{
+    return reserve(t, &t->slots[s].settings,
+                   GK_MAX(row_bytes(t) / (t->shape.narrow ? 1 : 2), (size_t)GK_WARP * GK_VECTOR));
+}
+
+/* ---- Words ---- */
+
+static void emit(translation *t, int handler, gk_word word)
+{
+    word.next = (uint16_t)handler;
+    GK_PUSH(t->task, t->words) = word;
+    t->cost += DISPATCH * t->weight;
+}
+
+static void emit_bare(translation *t, int action, gk_word word)
+{
+    emit(t, handlers[action][GK_IN_A][GK_IN_A][GK_IN_A] - 1, word);
+}
+
+static void store_result(translation *t, uint32_t s)
+{
+    t->words.at[t->result].to = offset_of(t, s);
+    t->cost += t->weight;
+}
+
+/* Slot 0 is stored only when its reader turns out to need the accumulator for something else. */
+static void free_accumulator(translation *t)
+{
+    if (t->held == 0 && !t->words.at[t->result].to) store_result(t, 0);
+}
+
+/* An action on the slots a and b, either of which may be GK_NO_SLOT. */
+typedef struct {
+    int action;
+    uint32_t a, b;
+    gk_word word;
+} request;
+
+typedef struct {
+    gk_where d, a, b;
+    bool swapped;
+    int cost; /* 0 if there is no handler */
+} form;
+
+/* Option 0 is the accumulator, if that has the slot; 1 is the slot's own place. */
+static int place_for(const translation *t, uint32_t s, int option, uint32_t held)
+{
+    if (!option) return s == held || s == GK_NO_SLOT ? GK_IN_A : GK_PLACES;
+    bool stored = s != GK_NO_SLOT && (s != 0 || held != 0 || t->words.at[t->result].to);
+    return stored ? (int)t->roles[s].place : GK_PLACES;
+}
+
+/* The cheapest handler, were `held` in the accumulator. */
+static form choose_form(const translation *t, request r, gk_where wanted, uint32_t held)
+{
+    bool commutes =
+        r.action == GK_OP_SELECT || (r.action < GK_OP_COUNT && (gk_ops[r.action].flags & GK_COMMUTES));
+    form best = {0};
+    for (int choice = 0; choice < (commutes ? 16 : 8); choice++) {
+        bool swapped = choice & 8;
+        gk_where d = choice & 4 ? GK_IN_A : wanted;
+        int a = place_for(t, swapped ? r.b : r.a, choice & 1, held);
+        int b = place_for(t, swapped ? r.a : r.b, choice & 2, held);
+        if (a == GK_PLACES || b == GK_PLACES || !handlers[r.action][d][a][b]) continue;
+        int cost = 1 + DISPATCH * (d != wanted) + (a == GK_IN_ROW) + (b == GK_IN_ROW);
+        if (!best.cost || cost < best.cost) best = (form){d, a, b, swapped, cost};
+    }
+    return best;
+}
+
+static void emit_form(translation *t, request r, form f)
+{
+    if (f.a >= GK_IN_ROW) r.word.a = offset_of(t, f.swapped ? r.b : r.a);
+    if (f.b >= GK_IN_ROW) r.word.b = offset_of(t, f.swapped ? r.a : r.b);
+    if (f.swapped && r.action == GK_OP_SELECT) r.word.mask ^= GK_INVERTED;
+    emit(t, handlers[r.action][f.d][f.a][f.b] - 1, r.word);
+    t->cost += t->weight * ((f.a == GK_IN_ROW) + (f.b == GK_IN_ROW));
+}
+
+static void fetch(translation *t, uint32_t s)
+{
+    free_accumulator(t);
+    request copy = {GK_OP_COPY, s, GK_NO_SLOT, {0}};
+    emit_form(t, copy, choose_form(t, copy, GK_IN_A, t->held));
+    t->result = t->words.count - 1;
+    t->held = s;
+}
+
+/* Gives a slot that has the same value, in a row. */
+static uint32_t in_row(translation *t, uint32_t s, uint32_t spare)
+{
+    free_accumulator(t);
+    if (t->roles[s].place == GK_IN_ROW) return s;
+    fetch(t, s);
+    store_result(t, t->routine->slots + spare);
+    return t->routine->slots + spare;
+}
+
+/* Gives where the result is: in the place wanted, or else in the accumulator. */
+static gk_where perform(translation *t, request r, gk_where wanted)
+{
+    form f = choose_form(t, r, wanted, t->held);
+    if (!f.cost) {
+        free_accumulator(t);
+        bool by_a = choose_form(t, r, wanted, r.a).cost, by_b = choose_form(t, r, wanted, r.b).cost;
+        if (!by_a && !by_b) r.b = in_row(t, r.b, 0);
+        uint32_t needed = by_b && !by_a ? r.b : r.a;
+        if (t->held != needed) fetch(t, needed);
+        f = choose_form(t, r, wanted, t->held);
+    }
+    emit_form(t, r, f);
+    return f.d;
+}
+
+/* Sends the last word's result, which is `at`, to its slot. */
+static void deliver(translation *t, gk_where at, uint32_t dst)
+{
+    gk_where place = t->roles[dst].place;
+    if (at != GK_IN_A) {
+        if (t->held == dst || t->held == 0) t->held = GK_NO_SLOT;
+        return;
+    }
+    t->result = t->words.count - 1;
+    t->held = dst;
+    if (place != GK_IN_ROW)
+        emit(t, handlers[GK_OP_COPY][place][GK_IN_A][GK_IN_A] - 1, (gk_word){0});
+    else if (dst)
+        store_result(t, dst);
+}
+
+/* A word's `mask` that reads as the slot's truth. */
+static uint16_t truth_of(translation *t, uint32_t s)
+{
+    slot *tested = &t->slots[s];
+    if (t->roles[s].number && tested->epoch != t->epoch) {
+        perform(t, (request){GK_OP_NOT, s, GK_NO_SLOT, {.mask = mask_of(t, s)}}, GK_IN_A);
+        tested->inverted = true;
+        tested->epoch = t->epoch;
+    }
+    return mask_of(t, s) | (tested->inverted ? GK_INVERTED : 0);
+}
+
+/* ---- The kinds of instruction ---- */
+
+static void translate_logic(translation *t, gk_insn insn)
+{
+    request r = {insn.op, insn.a, insn.b, {.mask = mask_of(t, insn.dst)}};
+    if (insn.op == GK_OP_AND || insn.op == GK_OP_OR) {
+        r.word.a = truth_of(t, insn.a);
+        r.word.b = truth_of(t, insn.b);
+        emit_bare(t, insn.op, r.word);
+    } else if (insn.op == GK_OP_NOT && !t->roles[insn.a].number) {
+        r.word.a = r.word.b = truth_of(t, insn.a) ^ GK_INVERTED;
+        emit_bare(t, GK_OP_AND, r.word);
+    } else {
+        perform(t, r, GK_IN_A);
+    }
+    t->slots[insn.dst].inverted = false;
+    t->slots[insn.dst].epoch = t->epoch;
+    if (!t->roles[insn.dst].number) return;
+    emit_bare(t, GK_OP_NUMBER, (gk_word){.mask = r.word.mask});
+    deliver(t, GK_IN_A, insn.dst);
 }
 
 static void translate_step(translation *t, gk_insn insn, uint32_t index)
 {
-    if (t->held == 0 && (insn.b == 0 || insn.c == 0)) store_result(t, 0);
-    gk_word word = starting_with(t, insn.a);
-    uint16_t offsets[2] = {0};
-    const uint16_t others[] = {insn.b, insn.c};
-    for (int k = 0; k < 2; k++)
-        if (others[k] != GK_NO_SLOT)
-            offsets[k] = offset_of(t, &t->slots[others[k]]) + (t->slots[others[k]].place == GK_IN_SCALAR);
-    emit(t, (gk_word){GK_H_STEP, word.from, offsets[0], 0, offsets[1], index});
-}
-
-static void translate_pure(translation *t, gk_insn insn)
-{
-    const gk_op_info *info = &gk_ops[insn.op];
-    bool swap = info->inputs == 2 && insn.a != t->held &&
-                (insn.b == t->held || t->slots[insn.a].place == GK_IN_SCALAR ||
-                 (t->slots[insn.a].place >= GK_IN_HOT && t->slots[insn.b].place == GK_IN_ROW));
-    gk_word word = insn.op == GK_OP_COPY ? (gk_word){0} : starting_with(t, swap ? insn.b : insn.a);
-    if (insn.op == GK_OP_SELECT)
-        word.handler = GK_H_SELECT(locate(t, insn.c, &word.c)) + locate(t, insn.b, &word.b);
-    else
-        word.handler = GK_H_PURE(insn.op, swap && !(info->flags & GK_COMMUTES)) +
-                       locate(t, swap || info->inputs == 1 ? insn.a : insn.b, &word.b);
-    emit(t, word);
-}
-
-static void translate_other(translation *t, gk_insn insn)
-{
-    static const uint16_t handlers[GK_OP_COUNT] = {[GK_OP_LOAD] = GK_H_LOAD,
-                                                   [GK_OP_STORE] = GK_H_STORE,
-                                                   [GK_OP_CELL] = GK_H_CELL,
-                                                   [GK_OP_SAVE] = GK_H_SAVE,
-                                                   [GK_OP_COLUMN] = GK_H_COLUMN,
-                                                   [GK_OP_BAR] = GK_H_BAR,
-                                                   [GK_OP_SKIP] = GK_H_SKIP_UNLESS_FALSE,
-                                                   [GK_OP_JUMP] = GK_H_JUMP,
-                                                   [GK_OP_NEXT] = GK_H_NEXT,
-                                                   [GK_OP_END] = GK_H_END};
-    gk_word word = starting_with(t, insn.a);
-    word.handler = insn.op == GK_OP_SKIP && insn.shift ? GK_H_SKIP_UNLESS_TRUE : handlers[insn.op];
-    word.index = insn.index;
-    if (insn.op == GK_OP_LOAD && insn.b != GK_NO_SLOT)
-        word.handler = GK_H_LOAD_PAST + locate(t, insn.b, &word.b);
-    emit(t, word);
+    const uint16_t operands[] = {insn.a, insn.b, insn.c};
+    uint16_t offsets[3] = {0};
+    for (uint32_t k = 0; k < 3; k++) {
+        if (operands[k] == GK_NO_SLOT) continue;
+        offsets[k] = t->roles[operands[k]].place == GK_IN_SCALAR ? offset_of(t, operands[k]) | GK_IS_SCALAR
+                                                                 : offset_of(t, in_row(t, operands[k], k));
+    }
+    bool own_row = insn.dst != GK_NO_SLOT && t->roles[insn.dst].place == GK_IN_ROW;
+    uint16_t to = offset_of(t, own_row ? insn.dst : 0);
+    emit_bare(t, GK_OP_STEP,
+              (gk_word){offsets[0], offsets[1], offsets[2], to, .index = t->first_insn + index});
+    t->held = GK_NO_SLOT;
+    if (insn.dst != GK_NO_SLOT) deliver(t, GK_IN_A, insn.dst);
 }
 
 static void translate_scalar(translation *t, gk_insn insn, uint32_t index)
 {
-    gk_word word = {GK_H_SCALAR_CONST, .b = offset_of(t, &t->slots[insn.dst]), .index = index};
-    if (insn.op == GK_OP_BAR) word.handler = GK_H_SCALAR_BAR;
-    if (insn.op == GK_OP_COLUMN) {
-        word.handler =
-            !t->shape.narrow && insn.type == GK_NARROW ? GK_H_SCALAR_NARROW_COLUMN : GK_H_SCALAR_COLUMN;
-        word.index = insn.index;
-    }
-    emit(t, word);
+    gk_word word = {offset_of(t, insn.dst), insn.op == GK_OP_BAR ? GK_FEED_BAR : insn.type,
+                    .index = insn.index};
+    if (insn.op == GK_OP_CONST)
+        emit_bare(t, GK_OP_CONST, (gk_word){word.a, .index = t->first_insn + index});
+    else if (t->fed < t->feeds)
+        t->words.at[++t->fed] = word;
+    else
+        emit_bare(t, GK_OP_FEED, word);
     if (t->held == insn.dst) t->held = GK_NO_SLOT;
+}
+
+/* A bar often ends by keeping a value for the next. */
+static void translate_next(translation *t, gk_word word, uint32_t index)
+{
+    const gk_word last = t->words.at[t->words.count - 1];
+    gk_where from = GK_IN_A;
+    for (gk_where place = GK_IN_P; place <= GK_IN_Q && !t->is_target[index]; place++)
+        if (last.to && last.next + 1 == handlers[GK_OP_COPY][GK_IN_A][place][GK_IN_A]) from = place;
+    if (from != GK_IN_A) {
+        t->words.count--;
+        t->cost -= DISPATCH * t->weights[index - 1];
+        t->held = GK_NO_SLOT;
+        word.b = last.to;
+    }
+    emit(t, handlers[GK_OP_NEXT][GK_IN_A][from][GK_IN_A] - 1, word);
+}
+
+/* Until `chain`, a jump has `taken` set, and its `index` is an instruction's. */
+static void translate_control(translation *t, gk_insn insn, uint32_t index)
+{
+    gk_word word = {.taken = 1, .index = insn.index};
+    if (insn.op == GK_OP_END) emit(t, GK_H_END, (gk_word){0});
+    if (insn.op == GK_OP_JUMP) emit(t, GK_H_JUMP, word);
+    if (insn.op == GK_OP_NEXT) translate_next(t, word, index);
+    if (insn.op != GK_OP_SKIP) return;
+    size_t before = t->words.count;
+    word.mask = truth_of(t, insn.a) ^ (insn.shift ? 0 : GK_INVERTED);
+    bool just_set =
+        !t->roles[insn.a].number && t->routine->code[index - 1].dst == insn.a && !t->is_target[index];
+    if (!just_set && t->words.count == before) {
+        emit_bare(t, GK_OP_SKIP, word);
+        return;
+    }
+    gk_word *setter = &t->words.at[t->words.count - 1];
+    *setter = (gk_word){setter->a, setter->b, word.mask, 0, setter->next, word.taken, word.index};
+}
+
+static request request_for(translation *t, gk_insn insn)
+{
+    request r = {insn.op, insn.a, insn.b, {.mask = insn.shift, .index = insn.index}};
+    if (insn.op == GK_OP_SELECT) return (request){insn.op, insn.b, insn.c, {.mask = truth_of(t, insn.a)}};
+    if (insn.op == GK_OP_RECALL) return (request){insn.op, insn.b, GK_NO_SLOT, r.word};
+    if (insn.op == GK_OP_LOAD && insn.b != GK_NO_SLOT) r.action = GK_OP_LOAD_PAST;
+    if (insn.op == GK_OP_STORE && insn.b != GK_NO_SLOT) r.action = GK_OP_SCATTER;
+    if (!is_gather(t, insn)) return r;
+    r.word.a = settings_of(t, insn.a);
+    return (request){GK_OP_GATHER, GK_NO_SLOT, GK_NO_SLOT, r.word};
+}
+
+static void translate_value(translation *t, gk_insn insn)
+{
+    if (insn.dst == GK_NO_SLOT) {
+        perform(t, request_for(t, insn), GK_IN_A);
+        return;
+    }
+    const role *dst = &t->roles[insn.dst];
+    if (dst->setting) emit_bare(t, GK_OP_INDEX, (gk_word){settings_of(t, insn.dst), .index = insn.index});
+    if (!dst->number) return;
+    bool exact =
+        insn.op == GK_OP_CELL || insn.op == GK_OP_SELECT || insn.op == GK_OP_KEEP || insn.op == GK_OP_RECALL;
+    bool rounds = is_mixed(t, insn) && !exact;
+    gk_where at = perform(t, request_for(t, insn), rounds || dst->place == GK_IN_ROW ? GK_IN_A : dst->place);
+    if (rounds) emit_bare(t, GK_OP_NARROW, (gk_word){0});
+    deliver(t, at, insn.dst);
 }
 
 static void translate(translation *t, gk_insn insn, uint32_t index)
 {
-    if (is_scalar(t, insn)) {
-        translate_scalar(t, insn, index);
-        return;
-    }
     bool stepped = needs_step(t, insn);
-    if (stepped)
+    if (gk_ops[insn.op].flags & GK_CONTROL)
+        translate_control(t, insn, index);
+    else if (insn.op == GK_OP_CONST || is_feed(t, insn))
+        translate_scalar(t, insn, index);
+    else if (stepped)
         translate_step(t, insn, index);
-    else if (gk_is_pure(insn.op))
-        translate_pure(t, insn);
+    else if (is_logic(insn))
+        translate_logic(t, insn);
     else
-        translate_other(t, insn);
-    bool rounds = !t->shape.narrow && insn.type == GK_NARROW && !(gk_ops[insn.op].flags & GK_LOGIC) &&
-                  insn.op != GK_OP_CELL;
-    if (insn.dst == GK_NO_SLOT) {
-        if (t->held == 0) t->held = GK_NO_SLOT;
-        return;
+        translate_value(t, insn);
+    if (t->held == 0 && insn.dst != 0) t->held = GK_NO_SLOT;
+    if (insn.dst != GK_NO_SLOT && (stepped || !is_logic(insn))) t->slots[insn.dst].epoch = 0;
+    note_type(t, insn);
+}
+
+/* ---- The routine ---- */
+
+/* Gives the cost of a bar, with the slots in the places that they now have. */
+static double attempt(translation *t)
+{
+    for (uint32_t s = 0; s < t->routine->slots + SPARES; s++) t->slots[s] = (slot){0};
+    t->words.count = t->result = t->fed = 0;
+    t->bytes = GK_SPARE;
+    t->held = GK_NO_SLOT;
+    t->epoch = 1;
+    t->cost = 0;
+    for (uint32_t i = 0; i <= t->feeds; i++) GK_PUSH(t->task, t->words) = (gk_word){.a = (uint16_t)t->feeds};
+    for (uint32_t i = 0; i < t->routine->count; i++) {
+        t->starts[i] = (uint32_t)t->words.count;
+        t->weight = t->weights[i];
+        if (t->is_target[i]) t->held = GK_NO_SLOT, t->epoch++;
+        translate(t, t->routine->code[i], i);
     }
-    if (rounds && !stepped) emit(t, (gk_word){.handler = GK_H_NARROW});
-    t->result = t->words->count - 1;
-    if (insn.dst) store_result(t, insn.dst);
-    t->held = insn.dst;
+    return t->cost;
+}
+
+/* Whether a slot gains from a register depends on the handlers that there are, so the busiest are tried. */
+static void fill_registers(translation *t)
+{
+    role *busiest[CANDIDATES] = {0};
+    for (role *r = t->roles + 1; r < t->roles + t->routine->slots; r++) {
+        role *moving = r->number && r->place == GK_IN_ROW && r->heat > 0 ? r : NULL;
+        for (int i = 0; i < CANDIDATES && moving; i++) {
+            role *other = busiest[i];
+            if (!other || moving->heat > other->heat) busiest[i] = moving, moving = other;
+        }
+    }
+    double least = attempt(t);
+    for (gk_where place = GK_IN_P; place <= GK_IN_Q; place++) {
+        role *best = NULL;
+        for (int i = 0; i < CANDIDATES && busiest[i]; i++) {
+            if (busiest[i]->place != GK_IN_ROW) continue;
+            busiest[i]->place = place;
+            if (attempt(t) < least) least = t->cost, best = busiest[i];
+            busiest[i]->place = GK_IN_ROW;
+        }
+        if (best) best->place = place;
+    }
+}
+
+/* Has each word name the handlers that can follow it. */
+static void chain(const translation *t, gk_words *words)
+{
+    const gk_word *own = t->words.at;
+    for (uint32_t i = 0, first = 1 + t->feeds; i < t->words.count; i++) {
+        gk_word word = own[i];
+        word.next = own[GK_MIN(GK_MAX(i + 1, first), t->words.count - 1)].next;
+        word.taken = own[i].taken ? own[t->starts[word.index]].next : word.next;
+        if (own[i].taken) word.index = t->starts[word.index] - (i + 1);
+        GK_PUSH(t->task, *words) = word;
+    }
 }
 
 size_t gk_translate(gk_task *task, gk_words *words, const gk_routine *routine, uint32_t first_insn,
                     gk_team_shape shape)
 {
-    translation t = {task, routine, shape, words, GK_NEW(task, slot, routine->slots), {0}, 0, 0, GK_NO_SLOT};
-    size_t first = words->count;
-    uint32_t *starts = GK_NEW(task, uint32_t, routine->count + 1);
-    bool *is_target = GK_NEW(task, bool, routine->count);
-    choose_places(&t);
-    for (const gk_insn *insn = routine->code; insn < routine->code + routine->count; insn++)
-        if (insn->op == GK_OP_SKIP || insn->op == GK_OP_JUMP || insn->op == GK_OP_NEXT)
-            is_target[insn->index] = true;
-    for (uint32_t i = 0; i < routine->count; i++) {
-        starts[i] = (uint32_t)(words->count - first);
-        if (is_target[i]) t.held = GK_NO_SLOT;
-        if (routine->code[i].op != GK_OP_BEGIN) translate(&t, routine->code[i], first_insn + i);
-        note_result(&t, routine->code[i]);
-    }
-    for (gk_word *word = words->at + first; word < words->at + words->count; word++)
-        if (word->handler >= GK_H_SKIP_UNLESS_FALSE && word->handler <= GK_H_NEXT)
-            word->index = starts[word->index];
-    emit(&t, (gk_word){.handler = GK_H_END}); /* the interpreter reads a word ahead */
-    return t.bytes;
+    translation t = {.task = task, .routine = routine, .first_insn = first_insn, .shape = shape};
+    t.roles = GK_NEW(task, role, routine->slots + SPARES);
+    t.slots = GK_NEW(task, slot, routine->slots + SPARES);
+    t.is_target = GK_NEW(task, bool, routine->count);
+    t.weights = GK_NEW(task, double, routine->count);
+    t.starts = GK_NEW(task, uint32_t, routine->count);
+    find_paths(&t);
+    find_roles(&t);
+    if (t.unfit) return SIZE_MAX;
+    if (shape.kind != GK_TEAM_GENERAL) fill_registers(&t);
+    attempt(&t);
+    chain(&t, words);
+    return t.bytes / GK_GRAIN > UINT16_MAX ? SIZE_MAX : t.bytes;
 }
