@@ -1,6 +1,5 @@
 /* Times gk_run on 2,000 values that are on the GPU already, and a cudaMemset of as many:  latency PROGRAM
  * MODE The program has a table y and one f32 out. Prints the two medians, in seconds. */
-#define _POSIX_C_SOURCE 200809L
 #include <cuda_runtime_api.h>
 #include <gk.h>
 #include <stdio.h>

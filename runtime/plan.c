@@ -6,8 +6,8 @@
 enum {
     MIN_GROUP = 16, /* lanes that repay a variant of their own */
     MAX_GROUPS = 1 << 16,
-    UNROLLED = 128,      /* the cost that loops may come to when written out */
-    UNROLLED_ONCE = 4096 /* in generated code without variants, where a constant needs no slot */
+    UNROLLED = 4096,       /* the cost that loops may come to when written out */
+    UNROLLED_IN_EACH = 128 /* of many variants, or lines */
 };
 
 static gk_routine compile_part(const gk_batch *batch, const gk_plan *plan, const gk_graph *graph,
@@ -62,8 +62,7 @@ static gk_graph *bind(gk_task *task, const gk_batch *batch, const gk_lanes *lane
                             batch->first_bin,
                             lanes->places ? (uint32_t)batch->table->width : 0,
                             lanes->axes,
-                            batch->mode == GK_JIT && batch->lanes->unit && !unit->index_params ? UNROLLED_ONCE
-                                                                                               : UNROLLED};
+                            batch->lanes->unit && !unit->index_params ? UNROLLED : UNROLLED_IN_EACH};
     return gk_bind(task, unit, &bindings);
 }
 
@@ -103,7 +102,7 @@ static void start_plan(gk_batch *batch)
     plan->columns =
         (uint32_t)(table ? table->width + GK_CALENDAR_FIELDS : batch->run->job->program->unit->inputs.count);
     for (size_t i = 0; i < plan->columns; i++) {
-        bool in_array = pitch && i < table->width;
+        bool in_array = pitch && table && i < table->width;
         bool narrow = table ? i >= table->width || table->columns[i].dtype == GK_F32
                             : gk_job_is_f32(batch->run->job, batch->run->job->program->unit);
         GK_PUSH(task, plan->series) =

@@ -83,7 +83,7 @@ def sieve_cases():
 
 
 def loop_cases():
-    """Counts on both sides of what each mode unrolls, and as a parameter, which none does."""
+    """Counts on both sides of what is unrolled, and as a parameter, which never is."""
     for counts, dtype in itertools.product(
         [[0], [1], [90], [1000], [5000], [0, 7, 3]], [np.float32, np.float64]
     ):
