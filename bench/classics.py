@@ -54,29 +54,16 @@ def check_close(what: str, got: Any, wanted: Any, error: float) -> None:
 
 
 def curve() -> Iterator[Row]:
-    nodes = -3.05 + 0.0025 * np.arange(2021)
-    values = (10 ** np.random.default_rng(1).uniform(-3.1, 2.1, 10_000_000)).astype("f4")
-    wanted, data = np.interp(np.log10(values, dtype="f8"), nodes, np.sin(nodes)), cp.asarray(values)
-    for mode in MODES:
-        seconds, result = kernel_time(
-            EXAMPLES / "curve.gk", {"close": data}, tables={"y": np.sin(nodes)}, mode=mode
-        )
-        check_close(f"curve.gk in {mode}", result.arrays["value"], wanted, 2e-6)
-        base = copy_time(data)
-        yield Row(
-            "curve.gk, 10 M values",
-            mode,
-            seconds,
-            "device-to-device copy",
-            base,
-            f"{base / seconds:.0%} of its bandwidth",
-        )
+    """The C program checks each mode against the CPU."""
     library = Path(os.environ["GK_LIBRARY"]).resolve()
     links = [f"-L{library.parent}", f"-l:{library.name}", "-Xlinker", f"-rpath={library.parent}"]
-    program = build("latency", "nvcc", "-O2", "-I../runtime", "latency.c", *links)
-    for mode in MODES:
-        seconds, base = map(float, subprocess.check_output([program, EXAMPLES / "curve.gk", mode]).split())
-        yield Row("curve.gk, 2,000 values, wall time of `gk_run`", mode, seconds, "a memset and a wait", base)
+    program = build("curve", "nvcc", "-O2", "-I../runtime", "curve.c", *links)
+    for count, mode in itertools.product((10_000_000, 2000), MODES):
+        seconds, base = map(
+            float, subprocess.check_output([program, EXAMPLES / "curve.gk", mode, str(count)]).split()
+        )
+        note = f"{base / seconds:.0%} of its bandwidth" if count > 2000 else ""
+        yield Row(f"curve.gk, {count:,} values", mode, seconds, "device-to-device copy", base, note)
 
 
 def loop() -> Iterator[Row]:

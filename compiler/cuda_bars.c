@@ -153,34 +153,29 @@ static bool find_inner_bars(gk_printer *p)
 {
     size_t count = p->plan->series.count, lags = 0;
     double *least = GK_NEW(p->task, double, count), *most = GK_NEW(p->task, double, count);
+    gk_value *setting = GK_NEW(p->task, gk_value, count);
     GK_EACH_NODE (v, p->graph) {
         const gk_node *node = gk_at(p->graph, v);
         if (!has_constant_lag(p, node)) continue;
         lags++;
+        setting[node->index] = node->arg[0];
         least[node->index] = fmin(least[node->index], gk_lag_f64(gk_at(p->graph, node->arg[1])->number));
         most[node->index] = fmax(most[node->index], gk_lag_f64(gk_at(p->graph, node->arg[1])->number));
     }
     if (lags < MANY_LAGS) return false;
     GK_LINE(p, "%s", "int32_t edge = 0, inner = end;");
-    for (size_t i = 0; i < count; i++)
-        if (least[i] || most[i])
-            GK_LINE(p, "gk_find_edges(s%zu, %.0f, %.0f, stride, end, &edge, &inner);", i, least[i], most[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (!setting[i]) continue;
+        GK_LINE(p, "gk_find_edges(s%zu, %.0f, %.0f, stride, end, &edge, &inner);", i, least[i], most[i]);
+        GK_LINE(p, "gk_prefetch_chunk(s%zu, at.bar, end, stride, (uint32_t)%s);", i,
+                gk_operand(p, setting[i]));
+    }
     return true;
 }
 
-/* A filter checks its lags only at the edges. Where a thread takes neighbouring bars, several of them share
- * loads. */
-static void print_in_any_order(gk_printer *p, const gk_order *order, const bar_loop *loop, double cost)
+/* Where a thread takes neighbouring bars, several of them share their loads. */
+static void print_neighbours(gk_printer *p, const gk_order *order, const bar_loop *loop)
 {
-    int group = cost <= 12 ? 8 : cost <= 2 * SHORT_COST ? 4 : 1;
-    if (group == 1 || !find_inner_bars(p)) {
-        print_groups(p, order, loop, group, "end");
-        return;
-    }
-    GK_LINE(p, "%s", "GK_UNROLL(1)");
-    gk_open_block(p, "for (; at.bar < end; edge = end)");
-    GK_LINE(p, "%s", "GK_UNROLL(1)");
-    print_copy(p, order, loop, "for (; at.bar < edge; at.bar += stride)", NULL, 0);
     GK_LINE(p, "%s", "GK_UNROLL(1)");
     gk_open_block(
         p,
@@ -192,6 +187,22 @@ static void print_in_any_order(gk_printer *p, const gk_order *order, const bar_l
     print_copy(p, order, loop, gk_format(p->task, "for (int i = 0; i < %d; i++, at.bar++)", NEIGHBOURS), NULL,
                0);
     gk_close_block(p);
+}
+
+/* A filter checks its lags only at the edges. */
+static void print_in_any_order(gk_printer *p, const gk_order *order, const bar_loop *loop, double cost)
+{
+    int group = cost <= 12 ? 8 : cost <= 2 * SHORT_COST ? 4 : 1;
+    if (group == 1 || !find_inner_bars(p)) {
+        print_groups(p, order, loop, group, "end");
+        return;
+    }
+    GK_LINE(p, "%s", "GK_UNROLL(1)");
+    gk_open_block(p, "for (; at.bar < end; edge = end)");
+    GK_LINE(p, "%s", "GK_UNROLL(1)");
+    print_copy(p, order, loop, "for (; at.bar < edge; at.bar += stride)", NULL, 0);
+    const gk_shape *data = p->plan->series.at;
+    if ((data->in_array ? data->pitch : p->plan->lanes) >= GK_FEW_LANES) print_neighbours(p, order, loop);
     p->base = "at.bar";
     p->offset = "0";
     print_groups(p, order, loop, 4, "inner");

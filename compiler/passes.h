@@ -166,7 +166,7 @@ void gk_print_bytecode(gk_task *task, gk_text *out, const gk_routine *routine);
 /* The body of a function of (frame, lane, bar, end, stride), which is also C11. */
 const char *gk_print_cuda(const gk_plan *plan, const gk_order *order, const gk_routine *routine);
 
-enum { GK_JIT_BLOCK = 128 };
+enum { GK_JIT_BLOCK = 128, GK_FEW_LANES = 32 /* too few to fill a warp, or a row of the CPU */ };
 
 /* A whole file, with the kernel gk_kernel: a strip with routine i runs routines[i]. */
 const char *gk_print_module(gk_task *task, const gk_routine *routines, size_t count);

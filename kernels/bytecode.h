@@ -102,6 +102,8 @@ typedef struct {
     uint32_t series[GK_RUN_FIELDS]; /* plus 1 */
     double number[GK_RUN_FIELDS];
     uint32_t first_bin, bins, lanes;
+    uint32_t
+        clears; /* each tile first sets its bins to 0, which nothing else has done, and takes all the bars */
     uint32_t width, words; /* the bins of a tile, and the 32-bit words that each has there: 1 or 4 */
 } gk_gathering;
 

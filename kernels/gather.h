@@ -41,6 +41,7 @@ typedef struct {
     const gk_gathering *runs;
     uint32_t *counts;
     uint32_t lane, first;            /* the tile's first bin */
+    uint64_t bins;                   /* and its number among those of all lanes */
     double heaviest;                 /* weight that a count can take from every bar of the chunk */
     gk_series fields[GK_RUN_FIELDS]; /* the lane's own; without values for a number */
 } gk_gatherer;
@@ -73,8 +74,21 @@ GK_INLINE double gk_run_field(const gk_gatherer *g, int field, int32_t bar)
     return g->fields[field].values ? gk_load_f64(g->fields[field], bar, 0) : g->runs->number[field];
 }
 
-/* The part of a bar's run that lies in the tile. One with fractions, or far outside, is added a bin at a
- * time, by the first tile. */
+/* A run with fractions, or from far outside, is added a pass at a time, over those that come near the tile.
+ */
+GK_INLINE void gk_add_odd_run(const gk_gatherer *g, double first, double step, double count, double weight,
+                              uint32_t width)
+{
+    const double low = g->first, high = low + width, a = (low - 1 - first) / step,
+                 b = (high + 1 - first) / step;
+    const double from = fmax(fmin(a, b) - 1, 0.0), to = fmin(fmax(a, b) + 2, count);
+    for (uint32_t pass = from < to ? (uint32_t)from : 0; from < to && pass < to; pass++) {
+        double i = first + pass * step;
+        if (i >= low && i < high) gk_tally(g->frame, g->lane, g->runs->first_bin, i, weight, g->runs->bins);
+    }
+}
+
+/* The part of a bar's run that lies in the tile. */
 GK_INLINE gk_tile_run gk_clip_run(const gk_gatherer *g, int32_t bar, uint32_t width)
 {
     double first = gk_run_field(g, GK_RUN_FIRST, bar), step = gk_run_field(g, GK_RUN_STEP, bar);
@@ -84,8 +98,7 @@ GK_INLINE gk_tile_run gk_clip_run(const gk_gatherer *g, int32_t bar, uint32_t wi
     if (count == 1 && fabs(step) < GK_TWO_TO_53) first = floor(first), step = 1;
     double span = (count - 1) * step;
     if (!(first == floor(first) && step == floor(step) && fabs(first) + fabs(span) < GK_TWO_TO_53 / 4)) {
-        for (uint32_t pass = 0; !g->first && pass < count; pass++)
-            gk_tally(g->frame, g->lane, g->runs->first_bin, first + pass * step, run.weight, g->runs->bins);
+        gk_add_odd_run(g, first, step, count, run.weight, width);
         return run;
     }
     if (step < 0) first += span;
@@ -100,8 +113,7 @@ GK_INLINE gk_tile_run gk_clip_run(const gk_gatherer *g, int32_t bar, uint32_t wi
 
 GK_INLINE void gk_empty_tile(const gk_gatherer *g, uint32_t width, uint32_t thread, uint32_t threads)
 {
-    const uint64_t first = g->lane * g->frame->bin_pitch + g->runs->first_bin + g->first,
-                   apart = g->runs->width;
+    const uint64_t first = g->bins, apart = g->runs->width;
     for (uint32_t i = thread; i < width; i += threads) {
         const uint32_t *count = g->counts + i;
         if (g->runs->words == 4) {
@@ -136,7 +148,13 @@ GK_INLINE void gk_gather_unit(const gk_frame *frame, const gk_gathering *runs, u
     const uint32_t first = unit % frame->strip_count / runs->lanes * runs->width;
     const uint32_t width = runs->bins - first < runs->width ? runs->bins - first : runs->width;
     const double room = runs->words == 1 ? 2147483647.0 : GK_TWO_TO_53 - 1;
-    gk_gatherer g = {frame, runs, (uint32_t *)(tile + 1), unit % runs->lanes, first, room / (end - begin),
+    gk_gatherer g = {frame,
+                     runs,
+                     (uint32_t *)(tile + 1),
+                     unit % runs->lanes,
+                     first,
+                     unit % runs->lanes * frame->bin_pitch + runs->first_bin + first,
+                     room / (end - begin),
                      {{0}}};
     for (int field = 0; field < GK_RUN_FIELDS; field++) {
         if (!runs->series[field]) continue;
@@ -144,6 +162,8 @@ GK_INLINE void gk_gather_unit(const gk_frame *frame, const gk_gathering *runs, u
         g.fields[field].values = gk_locate(g.fields[field], g.fields[field].first, g.lane);
     }
     for (uint32_t i = thread; i < runs->words * runs->width; i += threads) g.counts[i] = 0;
+    for (uint32_t i = thread; runs->clears && i < width; i += threads)
+        frame->wholes[g.bins + i] = frame->fractions[g.bins + i] = 0;
     if (!thread) tile->long_count[0] = tile->long_count[1] = 0;
     GK_BARRIER();
     for (int32_t bar = begin; bar < end; bar += (int32_t)threads) {

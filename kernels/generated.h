@@ -97,6 +97,19 @@ GK_INLINE void gk_find_edges(gk_series series, int32_t least, int32_t most, int3
     if (series.end + least < *last) *last = series.end + least;
 }
 
+/* Where threads take neighbouring bars of one lane, each asks for a cache line of what the block will read. A
+ * filter would otherwise wait for memory at its first edge, and again after it. */
+GK_INLINE void gk_prefetch_chunk(gk_series series, int32_t bar, int32_t end, int32_t stride, uint32_t value)
+{
+#ifdef __CUDACC__
+    const int32_t line = series.type == GK_NARROW ? 32 : 16, ahead = (int32_t)threadIdx.x * (line - 1);
+    if (series.pitch == 1 && stride > 1 && ahead < end - bar)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(gk_locate(series, bar + ahead, value)));
+#else
+    (void)series, (void)bar, (void)end, (void)stride, (void)value;
+#endif
+}
+
 /* A block runs a unit. Its threads are the strip's lanes, and across bars they go on with the next bars. */
 #define GK_TAKE_UNIT                                                                                         \
     GK_THREAD                                                                                                \

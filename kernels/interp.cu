@@ -7,9 +7,9 @@ namespace
 {
 
 template <gk_interpreter KIND, class T>
-__global__ void __maxnreg__(KIND == GK_TEAM_LARGE   ? 128
-                            : KIND == GK_TEAM_SMALL ? 96
-                                                    : 64)
+__global__ void __maxnreg__(KIND == GK_TEAM_LARGE ? 128
+                            : KIND < GK_SOLO      ? 96
+                                                  : 64)
     interpreter(const __grid_constant__ gk_frame frame, const __grid_constant__ gk_interp_launch code)
 {
     extern __shared__ __align__(GK_VECTOR) char shared[];

@@ -22,19 +22,45 @@ void gk_start_bins(const gk_batch *batch, gk_series_block *block)
     block->bin_counts = gk_result_alloc(run, (double)block->rows * (double)count, sizeof(uint32_t), NULL);
 }
 
-static uint64_t *zeros(gk_engine *engine, size_t count)
-{
-    uint64_t *words = engine->call.alloc(engine, count * sizeof *words);
-    if (!engine->on_host) engine->call.fill(engine, words, 0, count * sizeof *words);
-    return words;
-}
-
 void gk_place_bins(const gk_tile *tile, gk_frame *frame)
 {
     const gk_batch *batch = tile->batch;
+    gk_engine *engine = &batch->run->engine;
     frame->bin_pitch = batch->first_bin[batch->outputs->bins];
-    frame->wholes = zeros(&batch->run->engine, tile->count * frame->bin_pitch);
-    frame->fractions = zeros(&batch->run->engine, tile->count * frame->bin_pitch);
+    frame->wholes = engine->call.alloc(engine, tile->count * frame->bin_pitch * sizeof(uint64_t));
+    frame->fractions = engine->call.alloc(engine, tile->count * frame->bin_pitch * sizeof(uint64_t));
+}
+
+/* A gathering of many tiles hides the clearing behind its other work, if nothing else adds to any bin. */
+static bool clears_its_own(const gk_tile *tile, const gk_frame *frame)
+{
+    enum { MANY_BINS = 1 << 23 };
+    const gk_batch *batch = tile->batch;
+    const gk_routine *step = &batch->stages[batch->plan.stages.count - 1].part[GK_STEP];
+    for (uint32_t i = 0; i < step->count; i++)
+        if (step->code[i].op == GK_OP_TALLY) return false;
+    return batch->plan.gatherings.count == 1 && batch->plan.gatherings.at->bins == frame->bin_pitch &&
+           tile->count * frame->bin_pitch >= MANY_BINS;
+}
+
+void gk_clear_bins(const gk_tile *tile, const gk_frame *frame)
+{
+    gk_engine *engine = &tile->batch->run->engine;
+    if (engine->on_host || clears_its_own(tile, frame)) return;
+    engine->call.fill(engine, frame->wholes, 0, tile->count * frame->bin_pitch * sizeof(uint64_t));
+    engine->call.fill(engine, frame->fractions, 0, tile->count * frame->bin_pitch * sizeof(uint64_t));
+}
+
+void gk_gather_bins(const gk_tile *tile, gk_frame frame)
+{
+    const gk_plan *plan = &tile->batch->plan;
+    gk_engine *engine = &tile->batch->run->engine;
+    for (size_t i = 0; i < plan->gatherings.count; i++) {
+        gk_gathering gathering = plan->gatherings.at[i];
+        gathering.lanes = tile->count;
+        gathering.clears = !frame.begin && !engine->on_host && clears_its_own(tile, &frame);
+        engine->call.gather(engine, gathering, frame);
+    }
 }
 
 static _Noreturn void refuse_overflow(const gk_batch *batch, uint64_t bin)

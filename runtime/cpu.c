@@ -5,6 +5,8 @@
 #include "step.h"
 #include "threads.h"
 
+#include <sys/mman.h>
+
 enum {
     WORK_PER_THREAD = 1 << 19, /* additions that repay the start of a thread */
     SWEEP_LANES = 8,           /* neighbours that write the same cache lines */
@@ -23,9 +25,16 @@ static size_t threads_for(const gk_engine *engine, double work)
     return (size_t)fmin((double)engine->threads, 1 + work / WORK_PER_THREAD);
 }
 
+/* Large blocks ask for huge pages, since each bar of a wide series is on another small one. */
 static void *alloc(gk_engine *engine, size_t bytes)
 {
-    return GK_NEW(engine->task, char, bytes);
+    enum { HUGE_PAGE = 2 << 20 };
+    if (bytes < HUGE_PAGE) return GK_NEW(engine->task, char, bytes);
+    size_t whole = (bytes + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    char *memory = GK_NEW(engine->task, char, whole + HUGE_PAGE);
+    memory += -(uintptr_t)memory % HUGE_PAGE;
+    (void)madvise(memory, whole, MADV_HUGEPAGE);
+    return memory;
 }
 
 static void nothing(gk_engine *engine)

@@ -30,8 +30,7 @@ gk_strip *gk_cut_strips(gk_task *task, const gk_work *work, size_t first, size_t
 
 bool gk_has_few_lanes(const gk_work *work)
 {
-    enum { FEW_LANES = 32 };
-    return work->lanes < FEW_LANES * work->count || (work->adjacent && work->adjacent < FEW_LANES);
+    return work->lanes < GK_FEW_LANES * work->count || (work->adjacent && work->adjacent < GK_FEW_LANES);
 }
 
 void gk_use_layout(gk_frame *frame, const gk_frame *layout)
@@ -56,7 +55,7 @@ size_t gk_cut_tiles(gk_gathering *gathering, gk_frame *frame, size_t bytes, size
     gathering->words = gathering->bins <= room / 4 ? 4 : 1;
     gathering->width = (uint32_t)GK_MIN(gathering->bins, room / 32 * 32);
     frame->strip_count = ((gathering->bins - 1) / gathering->width + 1) * gathering->lanes;
-    gk_cut_chunks(frame, true, wanted,
+    gk_cut_chunks(frame, !gathering->clears, wanted,
                   GK_MAX(gathering->width, GK_GATHER_BLOCK)); /* worth the emptying of a tile */
     return sizeof(gk_bin_tile) + (size_t)gathering->width * gathering->words * sizeof(uint32_t);
 }

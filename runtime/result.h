@@ -60,8 +60,10 @@ void gk_keep_series(const gk_tile *tile, const gk_series *series, int32_t begin,
 
 void gk_start_bins(const gk_batch *batch, gk_series_block *block);
 
-/* Gives the frame bins for the tile's lanes, all at 0. */
+/* In this order, with the last stage's frame. Each stretch is gathered after that stage has run it. */
 void gk_place_bins(const gk_tile *tile, gk_frame *frame);
+void gk_clear_bins(const gk_tile *tile, const gk_frame *frame);
+void gk_gather_bins(const gk_tile *tile, gk_frame frame);
 void gk_keep_bins(const gk_tile *tile, gk_frame frame);
 
 /* The block that has a row's series and bins. */

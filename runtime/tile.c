@@ -196,6 +196,7 @@ static void place(running *r)
     for (size_t i = 0; i < r->plan->stages.count; i++) place_stage(r, i, columns);
     for (uint32_t i = 0; i < r->plan->columns; i++)
         if (columns[i]) r->series[i] = gk_input_series(batch, i);
+    if (batch->outputs->bins) gk_place_bins(r->tile, &r->stages[r->plan->stages.count - 1].frame);
     advance_series(r, 0, GK_MIN(r->stretch, batch->bars));
     r->engine->call.wait(r->engine);
     gk_charge(r->run, GK_SECONDS_UPLOAD, &r->since);
@@ -241,11 +242,7 @@ static void run_stretch(running *r, int32_t begin, int32_t end)
         if (stop < batch->bars) gk_keep_totals(batch, r->stages[last].frame, r->segment++);
         begin = stop;
     }
-    for (size_t i = 0; i < r->plan->gatherings.count; i++) {
-        gk_gathering gathering = r->plan->gatherings.at[i];
-        gathering.lanes = r->tile->count;
-        r->engine->call.gather(r->engine, gathering, frame);
-    }
+    gk_gather_bins(r->tile, frame);
 }
 
 static void keep_spares(void *arg)
@@ -295,7 +292,7 @@ void gk_run_tile(gk_tile *tile)
                  .since = gk_now()};
     place(&r);
     gk_frame *last = &r.stages[batch->plan.stages.count - 1].frame;
-    if (batch->outputs->bins) gk_place_bins(tile, last);
+    if (batch->outputs->bins) gk_clear_bins(tile, last);
     for (size_t i = 0; i < batch->plan.stages.count; i++) run_stage(&r, i, GK_SETUP, 0, 1);
     for (int32_t begin = 0, end; begin < batch->bars; begin = end) {
         end = batch->bars - begin < r.stretch ? batch->bars : begin + r.stretch;

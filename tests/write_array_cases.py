@@ -82,6 +82,20 @@ def sieve_cases():
         yield line("bins h", totals)
 
 
+def odd_run_cases():
+    """Steps with fractions, across several tiles."""
+    bins, rows = 270000, 12
+    first, step = rng.uniform(-1e3, bins + 1e3, rows), rng.uniform(20, 90, rows) * rng.choice([-1, 1], rows)
+    last = first + step * (rng.integers(0, 9000, rows) + 0.5)
+    k = np.concatenate(
+        [a + np.arange(int((b - a) / s) + 1) * s for a, b, s in zip(first, last, step, strict=True)]
+    )
+    yield "## runs with fractions"
+    yield from (line("input a", first), line("input b", last), line("input s", step))
+    yield f"bins h[{bins}]\nfor k in a..b step s {{ h[k] += 1 }}"
+    yield line("bins h", np.bincount(k[(k >= 0) & (k < bins)].astype(int), minlength=bins))
+
+
 def loop_cases():
     """Counts on both sides of what is unrolled, and as a parameter, which never is."""
     for counts, dtype in itertools.product(
@@ -103,5 +117,7 @@ def loop_cases():
 
 if __name__ == "__main__":
     with open(sys.argv[1], "w") as file:
-        for text in itertools.chain(filter_cases(), histogram_cases(), sieve_cases(), loop_cases()):
+        for text in itertools.chain(
+            filter_cases(), histogram_cases(), sieve_cases(), odd_run_cases(), loop_cases()
+        ):
             print(text, file=file)

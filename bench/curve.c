@@ -1,12 +1,13 @@
-/* Times gk_run on 2,000 values that are on the GPU already, and a cudaMemset of as many:  latency PROGRAM
- * MODE The program has a table y and one f32 out. Prints the two medians, in seconds. */
+/* Times gk_run on values that are on the GPU already, beside a copy of them there:  curve PROGRAM MODE COUNT
+ * The program has a table y and one f32 out. Prints the two medians, in seconds. */
 #include <cuda_runtime_api.h>
 #include <gk.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { VALUES = 2000, NODES = 2021, RUNS = 2001 };
+enum { NODES = 2021, RUNS = 501 };
 
 static double now(void)
 {
@@ -28,8 +29,8 @@ static double median(double *seconds)
 
 static void *give(void *memory, const char *name, gk_dtype dtype, size_t bars, size_t first_row, size_t rows)
 {
-    (void)name, (void)first_row;
-    return dtype == GK_F32 && bars * rows == VALUES ? memory : NULL;
+    (void)name, (void)bars, (void)first_row;
+    return dtype == GK_F32 && rows == 1 ? memory : NULL;
 }
 
 static gk_context *ctx;
@@ -37,20 +38,23 @@ static gk_context *ctx;
 static void need(int failed)
 {
     if (!failed) return;
-    fprintf(stderr, "latency: %s\n", *gk_error(ctx) ? gk_error(ctx) : "a call failed, or the answers differ");
+    fprintf(stderr, "curve: %s\n", *gk_error(ctx) ? gk_error(ctx) : "a call failed, or the answers differ");
     exit(1);
 }
 
 int main(int argc, char **argv)
 {
     static char source[1 << 16];
-    static float values[VALUES], got[VALUES], wanted[VALUES];
-    static double nodes[NODES], runs[RUNS], fills[RUNS];
-    FILE *file = argc == 3 ? fopen(argv[1], "r") : NULL;
-    if (!file || !(ctx = gk_context_new())) return fputs("usage: latency PROGRAM MODE\n", stderr), 2;
+    static double nodes[NODES], runs[RUNS], copies[RUNS];
+    FILE *file = argc == 4 ? fopen(argv[1], "r") : NULL;
+    if (!file || !(ctx = gk_context_new())) return fputs("usage: curve PROGRAM MODE COUNT\n", stderr), 2;
     size_t length = fread(source, 1, sizeof source, file);
     fclose(file);
-    for (int i = 0; i < VALUES; i++) values[i] = 0.05F * (float)(i + 1);
+    size_t count = strtoul(argv[3], NULL, 10), bytes = count * sizeof(float);
+    float *values = malloc(3 * bytes), *got = values + count, *wanted = got + count;
+    need(!values);
+    for (uint32_t i = 0; i < count; i++)
+        values[i] = (float)pow(10, -3.1 + 5.2 * (i * 2654435761U) / 0x1p32); /* scattered */
     for (int i = 0; i < NODES; i++) nodes[i] = i % 17;
 
     void *in, *out;
@@ -58,12 +62,12 @@ int main(int argc, char **argv)
     gk_job *job;
     gk_table *host, *device;
     gk_result *result;
-    need(cudaMalloc(&in, sizeof values) || cudaMalloc(&out, sizeof got) ||
-         cudaMemcpy(in, values, sizeof values, cudaMemcpyDefault));
+    need(cudaMalloc(&in, bytes) || cudaMalloc(&out, bytes) ||
+         cudaMemcpy(in, values, bytes, cudaMemcpyDefault));
     need(gk_compile(ctx, argv[1], source, length, &program) || gk_job_new(program, &job) ||
          gk_job_set_table(job, "y", nodes, NODES));
-    need(gk_table_new(ctx, "host", VALUES, &host) || gk_table_add(host, "close", GK_F32, values));
-    need(gk_table_new(ctx, "device", VALUES, &device) || gk_table_add_device(device, "close", GK_F32, in));
+    need(gk_table_new(ctx, "host", count, &host) || gk_table_add(host, "close", GK_F32, values));
+    need(gk_table_new(ctx, "device", count, &device) || gk_table_add_device(device, "close", GK_F32, in));
     gk_job_on_series(job, GK_HOST, give, wanted);
     need(gk_job_set(job, "mode", "cpu") || gk_run(job, &host, 1, &result));
     gk_result_free(result);
@@ -72,15 +76,16 @@ int main(int argc, char **argv)
     need(gk_job_set(job, "mode", argv[2]));
     for (int i = 0; i < RUNS; i++) {
         double start = now();
-        need(cudaMemsetAsync(out, 0, sizeof got, NULL) || cudaStreamSynchronize(NULL));
-        fills[i] = now() - start;
+        need(cudaMemcpyAsync(out, in, bytes, cudaMemcpyDefault, NULL) || cudaStreamSynchronize(NULL));
+        copies[i] = now() - start;
         start = now();
         need(gk_run(job, &device, 1, &result));
         gk_result_free(result);
         runs[i] = now() - start;
     }
-    need(cudaMemcpy(got, out, sizeof got, cudaMemcpyDefault));
-    for (int i = 0; i < VALUES; i++) need(got[i] != wanted[i]);
-    printf("%g %g\n", median(runs), median(fills));
+    need(cudaMemcpy(got, out, bytes, cudaMemcpyDefault));
+    for (size_t i = 0; i < count; i++) need(got[i] != wanted[i]);
+    printf("%g %g\n", median(runs), median(copies));
+    free(values);
     return 0;
 }
