@@ -7,7 +7,8 @@
 
 enum {
     LINE = 64,
-    ROW_BYTES = 512,
+    BLOCK_BYTES = 512,
+    ROW_BYTES = 2 * BLOCK_BYTES,  /* with more, a strategy's rows would outgrow the first cache */
     ROW_PITCH = ROW_BYTES + LINE, /* so that no two rows are a multiple of 4 KiB apart */
     QUICK = 2                     /* the highest cost of an operation that is not worth stopping short */
 };

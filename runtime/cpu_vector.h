@@ -1,35 +1,47 @@
 /* The CPU's interpreter, which runs each instruction over a row of lanes, or of bars. cpu_machine.c includes
  * this once with SLOT as float, for routines that are all f32, and once with double.
  *
- * A row has a fixed length, so a quick operation is a few vector instructions without a loop, and a whole
- * strategy's rows fit the first cache. When only n of its places are in use, the rest repeat the last of
- * those: they then take the same branches, and never drift into subnormal numbers, which are slow. */
+ * A row is a few blocks, each of which a quick operation does in straight-line vector instructions. When only
+ * n places are in use, the rest of their last block repeats the last of them: those then take the same
+ * branches, and never drift into subnormal numbers, which are slow. */
 
 #define PLACES (ROW_BYTES / sizeof(SLOT))
+#define BLOCK (BLOCK_BYTES / sizeof(SLOT))
+#define WHOLE(n) (((n) + BLOCK - 1) / BLOCK * BLOCK)
 
-/* The loops below read and write one position of their rows at a time, so the rows may be the same. */
+/* Over n places, and over their blocks. Each reads and writes one place of its rows at a time, so the rows
+ * may be the same. */
 #define EACH _Pragma("GCC ivdep") for (size_t i = 0; i < n; i++)
-#define ALL _Pragma("GCC ivdep") UNROLLED for (size_t i = 0; i < PLACES; i++)
+#define ALL                                                                                                  \
+    for (size_t block = 0; block < n; block += BLOCK)                                                        \
+    _Pragma("GCC ivdep") UNROLLED for (size_t i = block, left = BLOCK; left; i++, left--)
 
-GK_INLINE void NAMED(pad)(SLOT *d, size_t n)
+/* The first `set` of n places have values. */
+GK_INLINE void NAMED(pad)(SLOT *d, size_t set, size_t n)
 {
-    const SLOT last = d[n - 1];
-    for (size_t i = n; i < PLACES; i++) d[i] = last;
+    const SLOT last = d[set - 1];
+    for (size_t i = set; i < WHOLE(n); i++) d[i] = last;
 }
 
 /* d[i] = the series' value `start + i * step + at[i]`, with at[i] taken as 0 if there is no `at`. */
 GK_INLINE void NAMED(read)(gk_series series, int type, int64_t start, int64_t step, SLOT *d,
-                           const int32_t *at, size_t n)
+                           const int32_t *at, size_t n, bool whole)
 {
     const float *floats = (const float *)series.values + start;
     const double *doubles = (const double *)series.values + start;
+#define FROM(values) values[(int64_t)i * step + (at ? at[i] : 0)]
+    if (whole && series.type == GK_WIDE && type == GK_WIDE) {
+        ALL d[i] = (SLOT)FROM(doubles);
+        return;
+    }
+    if (whole) n = WHOLE(n);
     if (series.type == GK_NARROW)
-        EACH d[i] = floats[(int64_t)i * step + (at ? at[i] : 0)];
+        EACH d[i] = FROM(floats);
     else if (type == GK_NARROW)
-        EACH d[i] = (float)doubles[(int64_t)i * step + (at ? at[i] : 0)];
+        EACH d[i] = (float)FROM(doubles);
     else
-        _Pragma("GCC ivdep") UNROLLED for (size_t i = 0; i < n; i++) d[i] =
-            (SLOT)doubles[(int64_t)i * step + (at ? at[i] : 0)];
+        EACH d[i] = (SLOT)FROM(doubles);
+#undef FROM
 }
 
 GK_INLINE bool NAMED(rises_by)(const SLOT *a, int step, size_t n)
@@ -40,22 +52,24 @@ GK_INLINE bool NAMED(rises_by)(const SLOT *a, int step, size_t n)
 }
 
 /* Neighbouring lanes of a grid mostly have the same setting, or neighbouring ones. */
-GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const SLOT *settings)
+GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const SLOT *settings,
+                             size_t n)
 {
     enum { AHEAD = 6 /* bars: the processor does not follow rows so far apart */ };
-    const int32_t first = (int32_t)settings[0], span = (int32_t)settings[PLACES - 1] - first;
+    n = WHOLE(n);
+    const int32_t first = (int32_t)settings[0], span = (int32_t)settings[n - 1] - first;
     const size_t size = gk_type_size(series.type);
     const char *later = gk_locate(series, series.first + AHEAD, (uint32_t)first) + start * (int64_t)size;
     __builtin_prefetch(later, 0, 2);
-    if (!span && NAMED(rises_by)(settings, 0, PLACES)) {
-        NAMED(read)(series, type, start + first, 0, d, NULL, PLACES);
-    } else if (span == PLACES - 1 && NAMED(rises_by)(settings, 1, PLACES)) {
-        for (size_t byte = LINE; byte <= PLACES * size; byte += LINE) __builtin_prefetch(later + byte, 0, 2);
-        NAMED(read)(series, type, start + first, 1, d, NULL, PLACES);
+    if (!span && NAMED(rises_by)(settings, 0, n)) {
+        NAMED(read)(series, type, start + first, 0, d, NULL, n, true);
+    } else if (span == (int32_t)n - 1 && NAMED(rises_by)(settings, 1, n)) {
+        for (size_t byte = LINE; byte <= n * size; byte += LINE) __builtin_prefetch(later + byte, 0, 2);
+        NAMED(read)(series, type, start + first, 1, d, NULL, n, true);
     } else {
         int32_t at[PLACES];
         ALL at[i] = (int32_t)settings[i];
-        NAMED(read)(series, type, start, 0, d, at, PLACES);
+        NAMED(read)(series, type, start, 0, d, at, n, true);
     }
 }
 
@@ -67,10 +81,10 @@ GK_INLINE void NAMED(read_bars)(gk_series series, int type, int64_t row, int64_t
     const int64_t start = (row + from) * series.pitch + setting;
     if (from || to < (int64_t)n) ALL d[i] = GK_NAN;
     if (to > from && series.pitch == 1)
-        NAMED(read)(series, type, start, 1, d + from, NULL, (size_t)(to - from));
+        NAMED(read)(series, type, start, 1, d + from, NULL, (size_t)(to - from), false);
     else if (to > from)
-        NAMED(read)(series, type, start, series.pitch, d + from, NULL, (size_t)(to - from));
-    NAMED(pad)(d, n);
+        NAMED(read)(series, type, start, series.pitch, d + from, NULL, (size_t)(to - from), false);
+    NAMED(pad)(d, n, n);
 }
 
 /* A LOAD or COLUMN, unless its places look back by different amounts. */
@@ -78,7 +92,7 @@ GK_INLINE bool NAMED(load)(const gk_frame *frame, const gk_insn *insn, gk_place 
                            const SLOT *b, size_t n)
 {
     const gk_series series = frame->series[insn->index];
-    if (insn->b != GK_NO_SLOT && !NAMED(rises_by)(b, 0, PLACES)) return false;
+    if (insn->b != GK_NO_SLOT && !NAMED(rises_by)(b, 0, WHOLE(n))) return false;
     const int32_t bar = at.bar - (insn->b == GK_NO_SLOT ? 0 : gk_lag_f64(b[0]));
     const int64_t row = (int64_t)bar - series.first;
     if (frame->across_bars)
@@ -86,9 +100,9 @@ GK_INLINE bool NAMED(load)(const gk_frame *frame, const gk_insn *insn, gk_place 
     else if (!gk_has_bar(series, bar))
         ALL d[i] = GK_NAN;
     else if (insn->op == GK_OP_COLUMN)
-        NAMED(read)(series, insn->type, row * series.pitch, 0, d, NULL, PLACES);
+        NAMED(read)(series, insn->type, row * series.pitch, 0, d, NULL, n, true);
     else
-        NAMED(gather)(series, insn->type, row * series.pitch, d, a);
+        NAMED(gather)(series, insn->type, row * series.pitch, d, a, n);
     return true;
 }
 
@@ -114,7 +128,7 @@ GK_INLINE bool NAMED(store)(const gk_frame *frame, const gk_insn *insn, gk_place
     return true;
 }
 
-GK_INLINE bool NAMED(any_is)(const SLOT *a, bool truth)
+GK_INLINE bool NAMED(any_is)(const SLOT *a, bool truth, size_t n)
 {
     BITS found = 0;
     if (truth)
@@ -136,7 +150,7 @@ static __attribute__((noinline)) void NAMED(step)(const gk_frame *frame, gk_insn
             double value = gk_step(frame, insn, at, a[i], b[i], c[i], false);
             if (insn.dst != GK_NO_SLOT) d[i] = (SLOT)value;
         }
-    if (insn.dst != GK_NO_SLOT) NAMED(pad)(d, n);
+    if (insn.dst != GK_NO_SLOT) NAMED(pad)(d, n, n);
 }
 
 /* Runs n lanes, or across bars one, from `at` to the bar `end`. Slot s has row s + 1 of `slots`, so that
@@ -146,6 +160,7 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
 {
     const int32_t across = frame->across_bars != 0;
     if (across) n = GK_MIN(PLACES, (size_t)(end - at.bar));
+    if (!n) __builtin_unreachable();
 #define ROW(name)                                                                                            \
     ((SLOT *)__builtin_assume_aligned(slots + (size_t)(uint16_t)(insn->name + 1) * ROW_PITCH, LINE))
 #define ROWS_1 (a[i])
@@ -159,7 +174,7 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
             ALL d[i] = (SLOT)function ROWS_##inputs;                                                         \
         } else {                                                                                             \
             EACH d[i] = (SLOT)function ROWS_##inputs;                                                        \
-            NAMED(pad)(d, n);                                                                                \
+            NAMED(pad)(d, n, n);                                                                             \
         }                                                                                                    \
         continue;                                                                                            \
     }
@@ -195,7 +210,7 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
         EITHER(END): return;
         EITHER(JUMP): next = insn->index; continue;
         EITHER(SKIP):
-            if (!NAMED(any_is)(ROW(a), insn->shift)) next = insn->index;
+            if (!NAMED(any_is)(ROW(a), insn->shift, n)) next = insn->index;
             continue;
         EITHER(NEXT):
             if (end - at.bar <= (across ? (int32_t)n : 1)) continue;
@@ -213,7 +228,7 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
             const double *cell = gk_row(frame->cells, frame, insn->index, at.lane);
             if (across) d[0] = (SLOT)*cell;
             else EACH d[i] = (SLOT)cell[i];
-            NAMED(pad)(d, across ? 1 : n);
+            NAMED(pad)(d, across ? 1 : n, n);
             continue;
         }
         EITHER(SAVE): {
@@ -241,5 +256,7 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
 }
 
 #undef PLACES
+#undef BLOCK
+#undef WHOLE
 #undef EACH
 #undef ALL
