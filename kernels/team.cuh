@@ -479,6 +479,8 @@ template <class T, gk_interpreter KIND> struct team {
         } else if constexpr (ACTION == GK_OP_COLUMN) {
             read_series(d, [&](gk_series series, int k) {
                 series.pitch = 1;
+                if (!k)
+                    gk_prefetch(series, bar + K * GK_WARP + (bar % GK_WARP) * (K - 1), 0); /* the next pass */
                 return is_real(k) ? value_of<T>(series, bar + k * GK_WARP, 0) : 0;
             });
         } else if constexpr (ACTION == GK_OP_GATHER) {

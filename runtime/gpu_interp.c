@@ -44,7 +44,7 @@ static double team_cycles(gk_card card, const gk_work *work, const gk_interp_wor
         warps += w->layout.across_bars ? (double)work->groups[i].count / width
                                        : ceil((double)work->groups[i].count / width);
     warps *= (work->parallel && !work->once ? MANY_BARS : 1) / (double)card.processors;
-    const size_t by_registers = vectors == 4 ? 16 : vectors == 2 ? 20 : 32;
+    const size_t by_registers = team->kind == GK_TEAM_LARGE ? 16 : 20; /* with interp.cu's limits */
     const size_t resident =
         GK_MIN(by_registers, (card.shared_bytes + BLOCK_BYTES) / (team->bytes + BLOCK_BYTES));
     return ceil(warps / (double)resident) * (135 + 22 * vectors) + warps * (2 + 1.25 * vectors);
