@@ -52,7 +52,7 @@ int main(int argc, char **argv)
     fclose(file);
     size_t count = strtoul(argv[3], NULL, 10), bytes = count * sizeof(float);
     float *values = malloc(3 * bytes), *got = values + count, *wanted = got + count;
-    need(!values);
+    if (!values) return fputs("curve: out of memory\n", stderr), 1;
     for (uint32_t i = 0; i < count; i++)
         values[i] = (float)pow(10, -3.1 + 5.2 * (i * 2654435761U) / 0x1p32); /* scattered */
     for (int i = 0; i < NODES; i++) nodes[i] = i % 17;
