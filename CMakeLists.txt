@@ -24,7 +24,7 @@ if(GK_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Werror>)
 endif()
 if(GK_SANITIZE)
-  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GK_SANITIZE};-fno-sanitize-recover=all;-g>")
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GK_SANITIZE};-fno-sanitize-recover=all;-g1>")
   add_link_options(-fsanitize=${GK_SANITIZE})
 endif()
 

@@ -71,7 +71,7 @@ typedef enum {
      * for divergent, and so slow it. */
     GK_TEAM_GENERAL,
     GK_SOLO,
-    GK_SOLO_GLOBAL /* with its slots in global memory, for a routine of any size */
+    GK_SOLO_GLOBAL /* with its slots in global memory, for a routine of any size, or with bins or faults */
 } gk_interpreter;
 
 #define GK_TEAM_VECTORS(kind) ((kind) == GK_TEAM_LARGE ? 4 : (kind) == GK_TEAM_SMALL ? 2 : 1)

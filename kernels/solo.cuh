@@ -86,8 +86,8 @@ GK_METHOD void run_solo(const gk_frame *frame, const gk_insn *all_code, uint32_t
                     if (insn.op == GK_OP_JUMP || gk_holds_f64(slot(insn.a)) != (insn.shift != 0))
                         pc = insn.index;
                 } else if (insn.op != GK_OP_BEGIN) {
-                    T value =
-                        (T)step(frame, code + here, at, operand(insn.a), operand(insn.b), operand(insn.c));
+                    T value = (T)step<!SHORT>(frame, code + here, at, operand(insn.a), operand(insn.b),
+                                              operand(insn.c));
                     if (insn.dst != GK_NO_SLOT) slot(insn.dst) = value;
                 }
             }

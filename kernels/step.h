@@ -8,12 +8,12 @@
 #define GK_BY_TYPE(type, name, ...)                                                                          \
     ((type) == GK_NARROW ? (double)gk_##name##_f32(__VA_ARGS__) : gk_##name##_f64(__VA_ARGS__))
 
-/* Gives the instruction's value from those of its operands. A caller whose instructions are all GK_NARROW
- * says so, and is spared the code of the others. */
+/* Gives the instruction's value from those of its operands. Only with `atomics` does it do TALLY and FAIL: in
+ * a loop that can reach an atomic operation, the threads of a warp that part are not sure to meet again. */
 GK_INLINE double gk_step(const gk_frame *frame, gk_insn insn, gk_place at, double a, double b, double c,
-                         bool narrow)
+                         bool atomics)
 {
-    const int type = narrow ? (int)GK_NARROW : (int)insn.type;
+    const int type = insn.type;
     switch (insn.op) {
     case GK_OP_CONST: return insn.number;
     case GK_OP_CELL: return *gk_row(frame->cells, frame, insn.index, at.lane);
@@ -36,8 +36,12 @@ GK_INLINE double gk_step(const gk_frame *frame, gk_insn insn, gk_place at, doubl
         if (insn.c != GK_NO_SLOT) at.bar = (int32_t)c;
         return gk_recall_f64(frame, at, insn.index, insn.shift, gk_lag_f64(b));
     case GK_OP_ENTRY: return GK_BY_TYPE(type, entry, frame, insn.index, a, b);
-    case GK_OP_TALLY: gk_tally(frame, at.lane, insn.index, a, b, c); return a;
-    case GK_OP_FAIL: gk_fail_if(frame, at.bar, insn.index, gk_holds_f64(a)); return a;
+    case GK_OP_TALLY:
+        if (atomics) gk_tally(frame, at.lane, insn.index, a, b, c);
+        return a;
+    case GK_OP_FAIL:
+        if (atomics) gk_fail_if(frame, at.bar, insn.index, gk_holds_f64(a));
+        return a;
 #define GK_WINDOW(id, name, inputs, width) case GK_OP_##id:
 #include "ops.def"
         if (insn.shift && !gk_enter_when(frame, &at, insn.index++, (int32_t)c)) return GK_NAN;

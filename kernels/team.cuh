@@ -59,9 +59,10 @@ template <class T> GK_METHOD int32_t lag_of(T bars)
 }
 
 /* One copy for all the kernels. */
+template <bool ATOMICS>
 GK_OUTLINE double step(const gk_frame *frame, const gk_insn *insn, gk_place at, double a, double b, double c)
 {
-    return gk_step(frame, *insn, at, a, b, c, false);
+    return gk_step(frame, *insn, at, a, b, c, ATOMICS);
 }
 
 GK_OUTLINE double step_pure(int op, int type, double a, double b, double c)
@@ -391,7 +392,7 @@ template <class T, gk_interpreter KIND> struct team {
             if constexpr (KIND != GK_TEAM_GENERAL)
                 element(word.to(), k) = (T)step_pure(insn->op, insn->type, a, b, c);
             else if (is_real(k))
-                element(word.to(), k) = (T)step(frame, insn, place(k), a, b, c);
+                element(word.to(), k) = (T)step<true>(frame, insn, place(k), a, b, c);
         }
         get<GK_IN_ROW>(word.to(), registers[GK_IN_A]);
     }

@@ -14,8 +14,8 @@ static const struct {
     double window;    /* a bar of one, on the whole GPU or on one thread */
     double lane;      /* a cell, to the GPU and back */
 } rates[] = {
-    [GK_CPU] = {2.4e-10, 4e-9, 8e-9, 0},
-    [GK_INTERP] = {5e-13, 1e-7, 3e-11, 2e-9},
+    [GK_CPU] = {1.6e-10, 4e-9, 8e-9, 0},
+    [GK_INTERP] = {3e-13, 7e-8, 3e-11, 2e-9},
     [GK_JIT] = {6e-14, 4e-9, 3e-11, 2e-9},
 };
 

@@ -16,7 +16,7 @@
 static __attribute__((noinline)) double step(const gk_frame *frame, const gk_insn *insn, gk_place at,
                                              const double *slots)
 {
-    return gk_step(frame, *insn, at, SLOT(a), SLOT(b), SLOT(c), false);
+    return gk_step(frame, *insn, at, SLOT(a), SLOT(b), SLOT(c), true);
 }
 
 GK_INLINE void run(const gk_insn *code, const gk_frame *frame, uint32_t unit, double *slots)

@@ -13,7 +13,15 @@ enum {
     QUICK = 2                     /* the highest cost of an operation that is not worth stopping short */
 };
 
-#ifdef __clang__
+/* With a sanitizer's checks, the unrolled rows and the wider machines would take many minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define CHECKED
+#endif
+#if defined(__x86_64__) && !defined(CHECKED)
+#define WIDER_MACHINES
+#endif
+
+#if defined(__clang__) || defined(CHECKED)
 #define UNROLLED
 #else
 #define UNROLLED _Pragma("GCC unroll 8")
@@ -89,14 +97,14 @@ typedef void machine(const gk_routine *routine, const uint8_t *cases, const gk_f
     }
 
 MACHINE(run_plain, noinline)
-#ifdef __x86_64__
+#ifdef WIDER_MACHINES
 MACHINE(run_avx2, target("avx2,fma"))
 MACHINE(run_avx512, target("avx2,fma,avx512f,avx512vl,avx512dq,avx512bw"))
 #endif
 
 static machine *best_machine(void)
 {
-#ifdef __x86_64__
+#ifdef WIDER_MACHINES
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
         bool widest = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512bw");

@@ -147,7 +147,7 @@ static __attribute__((noinline)) void NAMED(step)(const gk_frame *frame, gk_insn
         EACH d[i] = (SLOT)GK_BY_TYPE(insn.type, entry, frame, insn.index, a[i], b[i]);
     else
         for (size_t i = 0; i < n; i++, at.lane += !across, at.bar += (int32_t)across) {
-            double value = gk_step(frame, insn, at, a[i], b[i], c[i], false);
+            double value = gk_step(frame, insn, at, a[i], b[i], c[i], true);
             if (insn.dst != GK_NO_SLOT) d[i] = (SLOT)value;
         }
     if (insn.dst != GK_NO_SLOT) NAMED(pad)(d, n, n);

@@ -70,13 +70,21 @@ static const uint32_t *use_team(gk_engine *engine, gk_card card, const gk_work *
     return best.starts;
 }
 
-static void use_solo(gk_engine *engine, gk_card card, gk_interp_work *w, size_t longest)
+static bool has_atomics(const gk_work *work)
+{
+    for (const gk_routine *routine = work->routines; routine < work->routines + work->count; routine++)
+        for (const gk_insn *insn = routine->code; insn < routine->code + routine->count; insn++)
+            if (insn->op == GK_OP_TALLY || insn->op == GK_OP_FAIL) return true;
+    return false;
+}
+
+static void use_solo(gk_engine *engine, gk_card card, const gk_work *work, gk_interp_work *w, size_t longest)
 {
     size_t bytes = GK_SOLO_BLOCK * (w->code.slots * (w->code.narrow ? sizeof(float) : sizeof(double)) +
                                     longest * sizeof(uint32_t));
     w->width = 1;
     w->layout.across_bars = false;
-    w->code.kind = bytes <= card.shared_bytes ? GK_SOLO : GK_SOLO_GLOBAL;
+    w->code.kind = bytes <= card.shared_bytes && !has_atomics(work) ? GK_SOLO : GK_SOLO_GLOBAL;
     w->code.shared_bytes = w->code.kind == GK_SOLO ? (uint32_t)bytes : 0;
     if (w->code.kind == GK_SOLO) return;
     w->code.narrow = false;
@@ -110,7 +118,7 @@ void gk_prepare_interp(gk_engine *engine, gk_card card, gk_work *work)
     w->layout.across_bars = work->parallel && !work->once && few;
     const uint32_t *starts = population ? NULL : use_team(engine, card, work, w, code_starts);
     if (!starts) {
-        use_solo(engine, card, w, longest);
+        use_solo(engine, card, work, w, longest);
         starts = code_starts;
     }
     gk_strip *strips = gk_cut_strips(task, work, 0, work->count, w->layout.across_bars ? 1 : w->width,
