@@ -67,7 +67,7 @@ def curve() -> Iterator[Row]:
 
 
 def loop() -> Iterator[Row]:
-    """Every count is measured. A few get a row, and the last row has the worst of them all."""
+    """Every count is measured. A few get a row, and so does the worst of them all."""
     count = 128_000_000
     values = cp.random.default_rng(1).random(count, cp.float32)
     wanted, rows = cp.empty_like(values), []
@@ -77,13 +77,15 @@ def loop() -> Iterator[Row]:
         seconds, result = kernel_time(EXAMPLES / "loop.gk", {"close": values}, params={"N": n}, mode="jit")
         check_close(f"loop.gk with N = {n}", result.arrays["y"], wanted, 1e-4)
         rows.append(Row(f"loop.gk, N = {n}", "jit", seconds, "plain CUDA C", base))
-    yield from (row for n, row in zip(PASSES, rows, strict=True) if n in SHOWN)
+    shown = [row for n, row in zip(PASSES, rows, strict=True) if n in SHOWN]
     worst = max(rows, key=lambda row: row.seconds / row.baseline_seconds)
     jump = max(b.seconds / a.seconds for a, b in itertools.pairwise(rows))
     worst.note = (
         f"the worst of {len(rows)} counts; the largest step from one to the next costs {jump - 1:.0%}"
     )
-    yield worst
+    yield from shown
+    if all(row is not worst for row in shown):
+        yield worst
 
 
 def filters() -> Iterator[Row]:

@@ -103,7 +103,7 @@ typedef struct {
     double number[GK_RUN_FIELDS];
     uint32_t first_bin, bins, lanes;
     uint32_t
-        clears; /* each tile first sets its bins to 0, which nothing else has done, and takes all the bars */
+        clears; /* the bins hold nothing yet, so each tile, of 1 word, takes all the bars and sets its own */
     uint32_t width, words; /* the bins of a tile, and the 32-bit words that each has there: 1 or 4 */
 } gk_gathering;
 

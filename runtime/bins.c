@@ -40,7 +40,7 @@ static bool clears_its_own(const gk_tile *tile, const gk_frame *frame)
     for (uint32_t i = 0; i < step->count; i++)
         if (step->code[i].op == GK_OP_TALLY) return false;
     return batch->plan.gatherings.count == 1 && batch->plan.gatherings.at->bins == frame->bin_pitch &&
-           tile->count * frame->bin_pitch >= MANY_BINS;
+           frame->bin_pitch >= MANY_BINS;
 }
 
 void gk_clear_bins(const gk_tile *tile, const gk_frame *frame)

@@ -66,10 +66,12 @@ def test_the_filter(mode, axis):
     np.testing.assert_allclose(got, wanted, atol=1e-6)
 
 
-@pytest.mark.parametrize("bins", [300_001, 9_000_001])
-def test_the_sieve(mode, bins):
+@pytest.mark.parametrize(("bins", "unit"), [(300_001, 1), (9_000_001, 1), (9_000_001, 0.25)])
+def test_the_sieve(mode, bins, unit):
     primes = [n for n in range(2, 9000) if all(n % d for d in range(2, int(n**0.5) + 1))]
-    rows = pd.DataFrame({"p": primes, "logp": np.rint(np.log2(primes)), "offset": rng.integers(primes)})
+    rows = pd.DataFrame(
+        {"p": primes, "logp": unit * np.rint(np.log2(primes)), "offset": rng.integers(primes)}
+    )
     wanted = np.zeros(bins)
     for p, logp, offset in rows.itertuples(index=False):
         wanted[offset::p] -= logp
