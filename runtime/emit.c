@@ -41,6 +41,16 @@ static void print_stages(const gk_batch *batch, gk_text *out)
                      stage->sweep.output, gk_ops[stage->sweep.op].name, stage->sweep.input[0],
                      stage->sweep.length_cell);
     }
+    for (size_t i = 0; i < plan->gatherings.count; i++) {
+        static const char *const fields[GK_RUN_FIELDS] = {"first", "step", "count", "weight"};
+        const gk_gathering *runs = &plan->gatherings.at[i];
+        gk_print(task, out, "gather into %u bins from bin %u", runs->bins, runs->first_bin);
+        for (int k = 0; k < GK_RUN_FIELDS; k++)
+            gk_print(task, out, ", %s = %s", fields[k],
+                     runs->series[k] ? gk_format(task, "series %u", runs->series[k] - 1)
+                                     : gk_digits(task, runs->number[k]));
+        gk_print(task, out, "\n");
+    }
 }
 
 const char *gk_print_stage(const gk_batch *batch, const char *stage)

@@ -79,6 +79,13 @@ def test_the_sieve(mode, bins, unit):
     np.testing.assert_array_equal(got, wanted)
 
 
+@pytest.mark.parametrize("name", ["sieve.gk", "profile.gk"])
+def test_a_loop_over_bins_is_gathered(gkrun, name):
+    code = gkrun(EXAMPLES / name, "--emit", "bytecode").stdout
+    assert "gather into" in code
+    assert not re.search("tally|jump", code)
+
+
 def test_the_volume_profile(mode):
     bars, wanted = prices(3000), np.zeros(1000)
     for low, high, volume in zip(bars.Low // 2, bars.High // 2, bars.Volume, strict=True):
