@@ -17,7 +17,7 @@ _PASSED_ON = (
     *("lanes", "sample", "seed", "shard", "mode", "precision", "threads", "device"),
     *("cash", "fee", "slippage", "fill", "from", "to", "bars-per-year", "max-leverage", "metrics"),
     *("point-value", "fee-per-unit", "fee-per-order", "slippage-points"),
-    *("columns", "dtype", "date-format", "encoding", "tz"),
+    *("columns", "dtype", "date-format", "encoding", "tz", "axis"),
 )
 
 
