@@ -44,21 +44,21 @@ enum {
     GK_H_JUMP = 0xff
 };
 
-/* The operands of a handler, which knows their places; these are offsets, for those in shared memory. A word
- * names the handler of the next one, so the jump to a handler and the load of its word overlap.
+/* The operands of a handler, which knows their places; these are offsets, for those in shared memory. A link
+ * has a word's handler in its low byte, and above that the word's place in the routine, in bytes. So the jump
+ * to a handler and the load of its word overlap.
  *
  * A mask is a truth for each of a thread's values, a bit each. GK_INVERTED in its offset reads the opposite.
  *
- * A routine's first word only names a handler, and the `a` words after it are feeds. A feed keeps the scalar
- * at its `a` equal to this bar's value of series `index`, rounded to the type `b`; or with GK_FEED_BAR for
- * that, to the bar's number. */
+ * A routine's first word only links to the next, and the `a` words after it are feeds. A feed keeps the
+ * scalar at its `a` equal to this bar's value of series `index`, rounded to the type `b`; or with GK_FEED_BAR
+ * for that, to the bar's number. */
 typedef struct __attribute__((aligned(16))) {
     uint16_t a, b;
     uint16_t mask;
-    uint16_t to; /* a row that then gets the accumulator, or 0 */
-    uint16_t next;
-    uint16_t taken; /* the handler that a jump goes to */
-    uint32_t index; /* the immediate, or how many words a jump passes, as a signed number */
+    uint16_t to;    /* a row that then gets the accumulator, or 0 */
+    uint32_t next;  /* a link */
+    uint32_t index; /* the immediate, or the link that a jump takes */
 } gk_word;
 
 enum { GK_INVERTED = 1, GK_IS_SCALAR = 1, GK_FEED_BAR = 2, GK_MOST_FEEDS = GK_WARP };

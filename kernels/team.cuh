@@ -80,8 +80,8 @@ struct packed {
         const uint4 loaded = __ldg((const uint4 *)word);
         return {{loaded.x, loaded.y, loaded.z, loaded.w}};
 #else
-        return {{word->a | (uint32_t)word->b << 16, word->mask | (uint32_t)word->to << 16,
-                 word->next | (uint32_t)word->taken << 16, word->index}};
+        return {{word->a | (uint32_t)word->b << 16, word->mask | (uint32_t)word->to << 16, word->next,
+                 word->index}};
 #endif
     }
 
@@ -100,9 +100,8 @@ struct packed {
     GK_METHOD uint32_t b() const { return half(1); }
     GK_METHOD uint32_t mask() const { return half(2); }
     GK_METHOD uint32_t to() const { return half(3); }
-    GK_METHOD uint8_t next() const { return (uint8_t)part[2]; }
+    GK_METHOD uint32_t next() const { return part[2]; }
     GK_METHOD uint32_t index() const { return part[3]; }
-    GK_METHOD void take_jump() { part[2] = half(5); }
     // clang-format on
 };
 
@@ -130,8 +129,6 @@ template <class T, gk_interpreter KIND> struct team {
     };
     static constexpr int INDICES = K < 4 ? K : 4; /* in a vector of them */
 
-    static constexpr int AHEAD = 4; /* bars that a GATHER prefetches */
-
     /* Most feeds copy a series of type T. They are read a bar early, and without a branch: a thread that has
      * none copies some number to the spare bytes at offset 0. The others convert, by way of f32. */
     enum source { COPIED, FROM_F32, FROM_F64, FROM_BAR };
@@ -153,7 +150,7 @@ template <class T, gk_interpreter KIND> struct team {
     int32_t passes;
     bool across, converts; /* some feed does */
     feed feeds[GK_MOST_FEEDS / THREADS_AT_ONCE];
-    const gk_word *here;
+    const gk_word *words; /* of the routine */
     packed word;
     T registers[REGISTERS][K];
 
@@ -281,19 +278,8 @@ template <class T, gk_interpreter KIND> struct team {
             (const Stored *)series.values + (uint64_t)(uint32_t)(bar - series.first) * series.pitch;
         GK_OPAQUE(row);
         GK_EACH_VALUE d[k] = (T)GK_READ_ONLY(row + settings[k]);
-        prefetch(row + (ahead + (passes > AHEAD ? AHEAD * series.pitch : 0)));
-    }
-
-    /* A prefetch instruction stops at the second cache. A copy to the spare bytes reaches the first. */
-    GK_METHOD void prefetch([[maybe_unused]] const void *address) const
-    {
-#if defined __CUDA_ARCH__ && __CUDA_ARCH__ >= 800
-        asm volatile(
-            "cp.async.ca.shared.global [%0], [%1], 4;" ::"r"((uint32_t)__cvta_generic_to_shared(masks)),
-            "l"(address));
-#elif defined __CUDACC__
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-#endif
+        series.type = sizeof(Stored) == sizeof(float) ? GK_NARROW : GK_WIDE;
+        gk_prefetch(series, bar, ahead);
     }
 
     template <class Stored> GK_METHOD void write(const T (&values)[K], Stored *first, uint32_t pitch) const
@@ -399,9 +385,8 @@ template <class T, gk_interpreter KIND> struct team {
 
     GK_METHOD void jump_if(bool wanted)
     {
-        if (!wanted) return;
-        here += (int32_t)word.index();
-        word.take_jump();
+        GK_OPAQUE_FIELD(word.part[3]);
+        if (wanted) word.part[2] = word.index();
     }
 
     /* Sets the word's mask. A word with a target jumps if that reads as false in every lane. */
@@ -445,8 +430,9 @@ template <class T, gk_interpreter KIND> struct team {
     template <int ACTION, int D, int A, int B> GK_METHOD void handle()
     {
         T(&d)[K] = registers[D], a[K], b[K];
-        /* Or else the address that these two share is worked out in every dispatch. */
-        if constexpr (ACTION == GK_OP_CONST || ACTION == GK_OP_STEP) GK_OPAQUE_FIELD(word.part[3]);
+        /* Or else the addresses that these share with others are worked out in every dispatch. */
+        if constexpr (ACTION == GK_OP_CONST || ACTION == GK_OP_STEP || ACTION == GK_OP_GATHER)
+            GK_OPAQUE_FIELD(word.part[3]);
         get<A>(word.a(), a);
         get<B>(word.b(), b);
         if constexpr (is_pure<ACTION>) {
@@ -517,7 +503,7 @@ template <class T, gk_interpreter KIND> struct team {
     {
         GK_UNROLLED for (int i = 0; i < REGISTERS; i++) GK_EACH_VALUE registers[i][k] = 0;
         word = packed::at(routine);
-        here = routine + word.a();
+        words = routine;
         converts = false;
         GK_UNROLLED for (uint32_t i = 0; i < GK_MOST_FEEDS / THREADS_AT_ONCE; i++)
         {
@@ -531,10 +517,8 @@ template <class T, gk_interpreter KIND> struct team {
     GK_METHOD void dispatch()
     {
         for (;;) {
-            const uint8_t handler = word.next();
-            here++;
-            GK_OPAQUE(here);
-            word = packed::at(here);
+            const uint8_t handler = (uint8_t)word.next();
+            word = packed::at((const gk_word *)((const char *)words + (word.next() >> 8)));
             switch (handler) {
 #define GK_HANDLER(action, d, a, b)                                                                          \
     case GK_HANDLER_NAME(action, d, a, b):                                                                   \
@@ -542,14 +526,13 @@ template <class T, gk_interpreter KIND> struct team {
             return;                                                                                          \
         else                                                                                                 \
             handle<GK_OP_##action, GK_IN_##d, GK_IN_##a, GK_IN_##b>();                                       \
-        if (GK_IN_##d == GK_IN_A && stores<GK_OP_##action> && word.to()) break;                              \
+        if (GK_IN_##d == GK_IN_A && stores<GK_OP_##action> && word.to())                                     \
+            write_row<T, WIDTH>(word.to(), registers[GK_IN_A]);                                              \
         continue;
 #include "handlers.def"
             case GK_H_JUMP: jump_if(true); continue;
             default: return;
             }
-            /* Behind a branch of each handler: even predicated off, a store slows the dispatch. */
-            write_row<T, WIDTH>(word.to(), registers[GK_IN_A]);
         }
     }
 
@@ -571,9 +554,6 @@ template <class T, gk_interpreter KIND> struct team {
         set_items((across ? bars : (int32_t)strip.count) - thread);
         start(routines.words + strip.routine, (uint32_t)thread);
         dispatch();
-#if defined __CUDA_ARCH__ && __CUDA_ARCH__ >= 800
-        asm volatile("cp.async.wait_all;"); /* the prefetches write to shared memory */
-#endif
     }
 };
 

@@ -3,8 +3,10 @@
 #include "gpu_interp.h"
 
 enum {
-    CANDIDATES = 6, /* of the busiest slots, each of which is tried in each register */
-    DISPATCH = 3    /* what a word costs, in accesses to a row */
+    CANDIDATES = 6,       /* of the busiest slots, each of which is tried in each register */
+    JUMPS = 1 << 8,       /* beside a handler */
+    MOST_WORDS = 1 << 20, /* that a link can reach */
+    DISPATCH = 3          /* what a word costs, in accesses to a row */
 };
 
 /* Each handler's number, plus 1. */
@@ -192,7 +194,7 @@ static uint16_t settings_of(translation *t, uint32_t s)
 
 static void emit(translation *t, int handler, gk_word word)
 {
-    word.next = (uint16_t)handler;
+    word.next |= (uint32_t)handler;
     GK_PUSH(t->task, t->words) = word;
     t->cost += DISPATCH * t->weight;
 }
@@ -393,10 +395,10 @@ static void translate_next(translation *t, gk_word word, uint32_t index)
     emit(t, handlers[GK_OP_NEXT][GK_IN_A][from][GK_IN_A] - 1, word);
 }
 
-/* Until `chain`, a jump has `taken` set, and its `index` is an instruction's. */
+/* Until `chain`, a jump has JUMPS in its `next`, and its `index` is an instruction's. */
 static void translate_control(translation *t, gk_insn insn, uint32_t index)
 {
-    gk_word word = {.taken = 1, .index = insn.index};
+    gk_word word = {.next = JUMPS, .index = insn.index};
     if (insn.op == GK_OP_END) emit(t, GK_H_END, (gk_word){0});
     if (insn.op == GK_OP_JUMP) emit(t, GK_H_JUMP, word);
     if (insn.op == GK_OP_NEXT) translate_next(t, word, index);
@@ -410,7 +412,7 @@ static void translate_control(translation *t, gk_insn insn, uint32_t index)
         return;
     }
     gk_word *setter = &t->words.at[t->words.count - 1];
-    *setter = (gk_word){setter->a, setter->b, word.mask, 0, setter->next, word.taken, word.index};
+    *setter = (gk_word){setter->a, setter->b, word.mask, 0, setter->next | JUMPS, word.index};
 }
 
 static request request_for(translation *t, gk_insn insn)
@@ -505,15 +507,18 @@ static void fill_registers(translation *t)
     }
 }
 
-/* Has each word name the handlers that can follow it. */
+static uint32_t link_to(const translation *t, size_t word)
+{
+    return (uint32_t)(word * sizeof(gk_word) << 8) | (uint8_t)t->words.at[word].next;
+}
+
+/* Links each word to those that can follow it. */
 static void chain(const translation *t, gk_words *words)
 {
-    const gk_word *own = t->words.at;
     for (uint32_t i = 0, first = 1 + t->feeds; i < t->words.count; i++) {
-        gk_word word = own[i];
-        word.next = own[GK_MIN(GK_MAX(i + 1, first), t->words.count - 1)].next;
-        word.taken = own[i].taken ? own[t->starts[word.index]].next : word.next;
-        if (own[i].taken) word.index = t->starts[word.index] - (i + 1);
+        gk_word word = t->words.at[i];
+        if (word.next & JUMPS) word.index = link_to(t, t->starts[word.index]);
+        word.next = link_to(t, GK_MIN(GK_MAX(i + 1, first), t->words.count - 1));
         GK_PUSH(t->task, *words) = word;
     }
 }
@@ -533,5 +538,5 @@ size_t gk_translate(gk_task *task, gk_words *words, const gk_routine *routine, u
     if (shape.kind != GK_TEAM_GENERAL) fill_registers(&t);
     attempt(&t);
     chain(&t, words);
-    return t.bytes / GK_GRAIN > UINT16_MAX ? SIZE_MAX : t.bytes;
+    return t.bytes / GK_GRAIN > UINT16_MAX || t.words.count > MOST_WORDS ? SIZE_MAX : t.bytes;
 }
