@@ -73,30 +73,36 @@ void gk_need_no_loop(gk_lowering *lo, gk_span span)
                    "a call that holds state cannot stand inside a loop; call it before");
 }
 
+/* The one that a call of a primitive names, or END. */
+static gk_op find_operation(const gk_ast *call)
+{
+    for (gk_op op = 0; op < GK_OP_COUNT && call->a->text[0] == '_'; op++)
+        if (!strcmp(gk_ops[op].name, call->a->text + 1) &&
+            call->b->count == gk_ops[op].inputs + (gk_ops[op].width ? 1U : 0U))
+            return op;
+    return GK_OP_END;
+}
+
 static gk_value operation(gk_lowering *lo, const gk_ast *call, const gk_value *arg)
 {
-    for (int op = 0; op < GK_OP_COUNT; op++) {
-        const gk_op_info *info = &gk_ops[op];
-        if (strcmp(info->name, call->a->text + 1) != 0 ||
-            call->b->count != info->inputs + (info->width ? 1U : 0U))
-            continue;
-        gk_node node = {.op = (uint8_t)op};
-        memcpy(node.arg, arg, info->inputs * sizeof *arg);
-        if (info->width) {
-            gk_need_no_loop(lo, call->span);
-            node.type = GK_NARROW;
-            node.arg[2] = whole(lo, arg[info->inputs], 1, GK_MAX_LENGTH, call->span, &node.site);
-            lo->unit->roots.at[node.site].origin = gk_add_origin(lo, lo->scope, call->a->text, "()");
-            node.shift = lo->clock != 0;
-            if (lo->clock) /* trace.c looks for this very node */
-                node.arg[2] =
-                    gk_append(lo->graph, (gk_node){.op = GK_OP_SELECT,
-                                                   .exact = true,
-                                                   .arg = {lo->clock, node.arg[2], gk_const(lo->graph, 0)}});
-        }
-        return gk_emit_node(lo, node);
+    gk_node node = {.op = (uint8_t)find_operation(call)};
+    const gk_op_info *info = &gk_ops[node.op];
+    if (!info->inputs)
+        gk_fail_at(lo->task, &lo->prelude->source, call->span, "no such function or primitive");
+    memcpy(node.arg, arg, info->inputs * sizeof *arg);
+    if (info->width) {
+        gk_need_no_loop(lo, call->span);
+        node.type = GK_NARROW;
+        node.arg[2] = whole(lo, arg[info->inputs], 1, GK_MAX_LENGTH, call->span, &node.site);
+        lo->unit->roots.at[node.site].origin = gk_add_origin(lo, lo->scope, call->a->text, "()");
+        node.shift = lo->clock != 0;
+        if (lo->clock) /* trace.c looks for this very node */
+            node.arg[2] =
+                gk_append(lo->graph, (gk_node){.op = GK_OP_SELECT,
+                                               .exact = true,
+                                               .arg = {lo->clock, node.arg[2], gk_const(lo->graph, 0)}});
     }
-    gk_fail_at(lo->task, &lo->prelude->source, call->span, "no such function or primitive");
+    return gk_emit_node(lo, node);
 }
 
 static bool uses(const gk_ast *ast, const gk_ast *names)
@@ -276,6 +282,18 @@ static gk_tuple inline_once(gk_lowering *lo, const gk_ast *fn, gk_value *values,
     return result;
 }
 
+/* A function such as `abs` only hands its arguments to the pure operation of its name, and needs no scope for
+ * that. Gives 0 for any other. */
+static gk_value hand_on(gk_lowering *lo, const gk_ast *fn, const gk_value *values)
+{
+    const gk_ast *body = fn->c->a, *call = body && body->kind == GK_AST_RETURN ? body->a->a : NULL;
+    if (!call || call->kind != GK_AST_CALL || strcmp(call->a->text + 1, fn->a->text) != 0) return 0;
+    gk_op op = find_operation(call);
+    bool numbers =
+        gk_at(lo->graph, values[0])->op != GK_OP_TABLE && gk_at(lo->graph, values[1])->op != GK_OP_TABLE;
+    return gk_is_pure(op) && numbers ? gk_op2(lo, op, values[0], values[1]) : 0;
+}
+
 gk_tuple gk_call(gk_lowering *lo, const gk_ast *call)
 {
     bool in_prelude;
@@ -298,6 +316,8 @@ gk_tuple gk_call(gk_lowering *lo, const gk_ast *call)
         lo->entry_count = count;
     }
     gk_add_origin(lo, lo->scope, fn->a->text, "()");
+    gk_value value = in_prelude ? hand_on(lo, fn, values) : 0;
+    if (value) return (gk_tuple){1, {value}};
     const gk_ast *outer = lo->looped;
     if (!lo->scope->in_prelude && lo->loops > lo->scope->loops_outside) lo->looped = call;
     bool shared = in_prelude && !lo->scope->on_account && !gk_is_order(fn);

@@ -47,7 +47,7 @@ gk_value gk_add(gk_graph *graph, gk_node node)
 {
     bool open = (node.arg[0] | node.arg[1] | node.arg[2]) & GK_LATER;
     if (open || node.op == GK_OP_PHI || node.op == GK_OP_TALLY) return gk_append(graph, node);
-    gk_value simpler = gk_simplify(graph, &node);
+    gk_value simpler = node.arg[0] ? gk_simplify(graph, &node) : 0;
     if (simpler) return simpler;
     gk_value v = gk_append(graph, node);
     if (graph->effort == GK_VERBATIM) return v;
@@ -59,7 +59,9 @@ gk_value gk_add(gk_graph *graph, gk_node node)
 
 gk_value gk_const(gk_graph *graph, double number)
 {
-    return gk_add(graph, (gk_node){.op = GK_OP_CONST, .number = isnan(number) ? NAN : number});
+    if (!isnan(number)) return gk_add(graph, (gk_node){.op = GK_OP_CONST, .number = number});
+    if (!graph->nan) graph->nan = gk_add(graph, (gk_node){.op = GK_OP_CONST, .number = NAN});
+    return graph->nan;
 }
 
 gk_value gk_count_bars(gk_graph *graph, gk_value test)

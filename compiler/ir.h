@@ -49,6 +49,7 @@ typedef struct {
     const double *entries; /* of all the tables, once the graph is bound */
     GK_LIST(gk_node) nodes;
     gk_map known;
+    gk_value nan; /* which every name starts as */
 } gk_graph;
 
 typedef struct {

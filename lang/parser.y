@@ -52,7 +52,7 @@ static void need_plain(gk_parser *p, const gk_ast *name)
 %token AND "'and'" OR "'or'" NOT "'not'" POWER "'**'" DOTS "'..'"
 %token <text> NAME "a name" UPDATE "an assignment" COMPARE "a comparison"
 %token <number> NUMBER "a number"
-%type <node> statements statement choice block values list start range name plain expr exprs arguments argument_list argument
+%type <node> statements statement choice block values list start range plain expr exprs arguments argument_list argument
 %type <node> formals formal_list formal
 
 %right '?' ':'
@@ -96,7 +96,7 @@ statement
     | OUT exprs '=' expr            { $$ = NODE(@$, OUT, NULL, $2, $4, NULL); }
     | RESULT exprs                  { $$ = NODE(@$, RESULT, NULL, $2, NULL, NULL); }
     | RESULT exprs '=' expr         { $$ = NODE(@$, RESULT, NULL, $2, $4, NULL); }
-    | PRECISION name                { $$ = NODE(@$, PRECISION, NULL, $2, NULL, NULL); }
+    | PRECISION NAME                { $$ = NODE(@$, PRECISION, NULL, NODE(@2, NAME, $2, NULL, NULL, NULL), NULL, NULL); }
     ;
 
 choice
@@ -121,13 +121,11 @@ range
 /* `step` is not reserved. */
 step: NAME { if (strcmp($1, "step")) gk_fail_at(p->task, p->source, @1, "expected 'step', not '%s'", $1); };
 
-name: NAME { $$ = NODE(@$, NAME, $1, NULL, NULL, NULL); };
-
 /* Any but a second symbol's column. */
-plain: name { need_plain(p, $1); };
+plain: NAME { need_plain(p, $$ = NODE(@$, NAME, $1, NULL, NULL, NULL)); };
 
 expr
-    : name
+    : NAME                    { $$ = NODE(@$, NAME, $1, NULL, NULL, NULL); }
     | NUMBER                  { $$ = NODE(@$, NUMBER, NULL, NULL, NULL, NULL); $$->number = $1; }
     | '(' expr ')'            { $$ = $2; }
     | plain '(' arguments ')' { $$ = NODE(@$, CALL, NULL, $1, $3, NULL); }

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_SIZE = 32 << 10, ALIGNMENT = alignof(max_align_t) };
+enum { CHUNK_SIZE = 32 << 10 };
 
 struct gk_chunk {
     struct gk_chunk *older;
-    alignas(ALIGNMENT) char bytes[];
+    alignas(GK_ALIGNMENT) char bytes[];
 };
 
 gk_fault gk_try(gk_task *task, void (*work)(gk_task *, void *), void *arg)
@@ -47,12 +47,12 @@ static char *add_chunk(gk_task *task, gk_arena *arena, size_t size, bool zeroed)
     return chunk->bytes;
 }
 
-void *gk_alloc_in(gk_task *task, gk_arena *arena, size_t count, size_t size)
+void *gk_alloc_any(gk_task *task, gk_arena *arena, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         gk_fail(task, GK_FAULT_MACHINE, "out of memory: %zu items of %zu bytes were needed", count, size);
-    bytes = GK_MAX((bytes + ALIGNMENT - 1) / ALIGNMENT, 1) * ALIGNMENT;
+    bytes = GK_MAX(GK_ALIGNED(bytes), GK_ALIGNMENT);
 #ifdef __SANITIZE_ADDRESS__
     const size_t large = 0; /* so that the sanitizer sees each array's bounds */
 #else
@@ -65,12 +65,6 @@ void *gk_alloc_in(gk_task *task, gk_arena *arena, size_t count, size_t size)
     }
     arena->next += bytes;
     return memset(arena->next - bytes, 0, bytes);
-}
-
-void *gk_copy_in(gk_task *task, gk_arena *arena, const void *items, size_t count, size_t size)
-{
-    void *copy = gk_alloc_in(task, arena, count, size);
-    return count ? memcpy(copy, items, count * size) : copy;
 }
 
 void gk_arena_rewind(gk_arena *arena, gk_arena mark)

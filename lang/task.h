@@ -39,10 +39,30 @@ typedef struct {
 gk_fault gk_try(gk_task *task, void (*work)(gk_task *, void *), void *arg);
 _Noreturn void gk_fail(gk_task *task, gk_fault fault, const char *format, ...) GK_PRINTF(3, 4);
 
-/* Zeroed memory for `count` items, aligned for any type, from `arena` or from the task's own. */
-void *gk_alloc_in(gk_task *task, gk_arena *arena, size_t count, size_t size);
+enum { GK_ALIGNMENT = _Alignof(max_align_t) };
+#define GK_ALIGNED(bytes) (((bytes) + GK_ALIGNMENT - 1) / GK_ALIGNMENT * GK_ALIGNMENT)
+void *gk_alloc_any(gk_task *task, gk_arena *arena, size_t count, size_t size);
+
+/* Zeroed memory for `count` items, aligned for any type, from `arena` or from the task's own. Compiling makes
+ * hundreds of small things for each line of a program. */
+static inline void *gk_alloc_in(gk_task *task, gk_arena *arena, size_t count, size_t size)
+{
+    enum { SMALL = 256 };
+    const size_t bytes = GK_ALIGNED(count * size);
+    if (count > SMALL || size > SMALL || !bytes || bytes > (uintptr_t)arena->end - (uintptr_t)arena->next)
+        return gk_alloc_any(task, arena, count, size);
+    arena->next += bytes;
+    return memset(arena->next - bytes, 0, bytes);
+}
+
 #define GK_NEW(task, type, count) ((type *)gk_alloc_in(task, &(task)->arena, count, sizeof(type)))
-void *gk_copy_in(gk_task *task, gk_arena *arena, const void *items, size_t count, size_t size);
+
+static inline void *gk_copy_in(gk_task *task, gk_arena *arena, const void *items, size_t count, size_t size)
+{
+    void *copy = gk_alloc_in(task, arena, count, size);
+    return count ? memcpy(copy, items, count * size) : copy;
+}
+
 void gk_arena_free(gk_arena *arena);
 
 /* Frees what was allocated in `arena` since `mark` was copied from it. */
