@@ -94,8 +94,11 @@ static void find_homes(scheduling *s)
             uint32_t where = s->body[arg] == s->body[v] ? s->home[v] : s->body[arg];
             bool is_side =
                 node->op == GK_OP_SELECT && k && where == s->home[v] && s->home[arg] != s->body[arg];
-            need(s, arg,
-                 is_side && graph->effort == GK_OPTIMAL ? side_of(s, where, node->arg[0], k == 1) : where);
+            if (is_side && graph->effort == GK_OPTIMAL) {
+                where = side_of(s, where, node->arg[0], k == 1);
+                s->regions.at[where].cost++; /* the SELECT itself can be skipped too */
+            }
+            need(s, arg, where);
         }
         s->regions.at[s->home[v]].cost += gk_ops[node->op].cost;
     }
