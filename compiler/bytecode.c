@@ -1,8 +1,15 @@
-/* Checks and prints bytecode. */
+/* Searches, checks and prints bytecode. */
 #include "passes.h"
 
 #include "diag.h"
 #include "ops.h"
+
+bool gk_has_op(const gk_routine *routine, gk_op op)
+{
+    for (uint32_t at = 0; at < routine->count; at++)
+        if (routine->code[at].op == op) return true;
+    return false;
+}
 
 static bool is_sound(const gk_routine *routine, uint32_t at, size_t cells, size_t rows, size_t series)
 {

@@ -193,13 +193,6 @@ static void print_neighbours(gk_printer *p, const gk_order *order, const bar_loo
 static void print_in_any_order(gk_printer *p, const gk_order *order, const bar_loop *loop, double cost)
 {
     int group = cost <= 12 ? 8 : cost <= 2 * SHORT_COST ? 4 : 1;
-    bool only_results = true;
-    for (const gk_action *action = loop->first; action < loop->last; action++)
-        only_results &= action->kind != GK_DO || !(gk_ops[gk_at(p->graph, action->v)->op].flags & GK_EFFECT);
-    if (only_results) { /* which are those of the last bar */
-        GK_LINE(p, "%s", "at.bar += (end - 1 - at.bar) / stride * stride;");
-        group = 1;
-    }
     if (group == 1 || !find_inner_bars(p)) {
         print_groups(p, order, loop, group, "end");
         return;

@@ -104,12 +104,17 @@ static gk_value find_landlord(const encoding *e, gk_value v, uint32_t position)
     return 0;
 }
 
+static bool only_next_reads(const encoding *e, gk_value v, uint32_t position)
+{
+    return e->last_use[v] == position + 1 && e->actions[position + 1].kind != GK_END;
+}
+
 static uint32_t slot_for(encoding *e, gk_value v, uint32_t position)
 {
     if (updates_in_place(e, v)) return e->slot[e->heir[v]];
     if (is_lasting(e, v)) return new_slot(e);
     bool truth = is_truth(e, v);
-    if (!truth && e->last_use[v] == position + 1 && e->actions[position + 1].kind != GK_END) return 0;
+    if (!truth && only_next_reads(e, v, position)) return 0;
     e->landlord[v] = find_landlord(e, v, position);
     if (e->landlord[v]) return e->slot[e->landlord[v]];
     return e->free_slots[truth].count ? e->free_slots[truth].at[--e->free_slots[truth].count] : new_slot(e);
@@ -136,7 +141,7 @@ static void encode_value(encoding *e, gk_action action, uint32_t position, gk_in
                                                                : node->op;
     insn.type = node->type;
     insn.dst = (uint16_t)e->slot[action.v];
-    insn.shift = node->shift;
+    insn.shift = is_truth(e, action.v) ? only_next_reads(e, action.v, position) : node->shift;
     insn.index = insn.op == GK_OP_COPY ? 0 : (uint32_t)node->index;
     if (node->op == GK_OP_CONST) insn.number = node->number;
     if (action.kind == GK_DO || insn.dst != insn.a) emit(e, insn);

@@ -157,7 +157,15 @@ typedef struct {
     const char *cuda;
 } gk_routine;
 
+/* Whether only the next instruction reads what this one gives. */
+static inline bool gk_is_fleeting(gk_insn insn)
+{
+    return !insn.dst || ((gk_ops[insn.op].flags & GK_LOGIC) && insn.shift);
+}
+
 gk_routine gk_encode(const gk_order *order, const uint32_t *reach);
+
+bool gk_has_op(const gk_routine *routine, gk_op op);
 
 /* Fails unless a machine can run the routine within these bounds without checks of its own. */
 void gk_verify(gk_task *task, const gk_routine *routine, size_t cells, size_t rows, size_t series);

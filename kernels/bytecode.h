@@ -32,7 +32,7 @@ typedef enum { GK_WIDE, GK_NARROW } gk_type;
  *                              number           (CONST alone)
  *
  * Operands are slots. Slot 0 holds only what the next instruction alone reads, so a machine can keep it in
- * registers. */
+ * registers. Truths have slots of their own, and there a `shift` of 1 says the same. */
 typedef struct {
     uint8_t op, type;
     uint16_t dst, a, b;

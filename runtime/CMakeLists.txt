@@ -1,4 +1,4 @@
-set(cuda_sources gpu.c gpu_jit.c gpu_repeat.c nvrtc_loader.c)
+set(cuda_sources gpu.c gpu_jit.c gpu_launch.c gpu_repeat.c nvrtc_loader.c)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(REMOVE_ITEM sources ${cuda_sources} no_gpu.c)
 add_library(gk_runtime STATIC ${sources})
@@ -24,5 +24,6 @@ target_link_libraries(gk INTERFACE $<LINK_ONLY:gk_runtime>)
 include(${PROJECT_SOURCE_DIR}/cmake/libraries.cmake)
 
 # -O3 takes minutes to copy these loops for every case of their branches, and they run no faster for it.
+# A load that has sunk into one side of a select becomes a masked one, and its register is then spilled.
 set_source_files_properties(cpu.c cpu_lane.c cpu_machine.c PROPERTIES COMPILE_OPTIONS
-  "-O2;-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
+  "-O2;-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;-fno-tree-sink;-fno-thread-jumps>")

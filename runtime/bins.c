@@ -37,10 +37,8 @@ static bool clears_its_own(const gk_tile *tile, const gk_frame *frame)
     enum { MANY_BINS = 1 << 23 };
     const gk_batch *batch = tile->batch;
     const gk_routine *step = &batch->stages[batch->plan.stages.count - 1].part[GK_STEP];
-    for (uint32_t i = 0; i < step->count; i++)
-        if (step->code[i].op == GK_OP_TALLY) return false;
-    return batch->plan.gatherings.count == 1 && batch->plan.gatherings.at->bins == frame->bin_pitch &&
-           frame->bin_pitch >= MANY_BINS;
+    return !gk_has_op(step, GK_OP_TALLY) && batch->plan.gatherings.count == 1 &&
+           batch->plan.gatherings.at->bins == frame->bin_pitch && frame->bin_pitch >= MANY_BINS;
 }
 
 void gk_clear_bins(const gk_tile *tile, const gk_frame *frame)

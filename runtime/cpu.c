@@ -174,8 +174,8 @@ static size_t sift(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, dou
 
 void gk_open_cpu(gk_engine *engine)
 {
-    engine->call = (gk_engine_calls){alloc, nothing, copy, fill,    share, prepare, launch,
-                                     sweep, gather,  sift, nothing, NULL,  borrow,  copy_rows};
+    engine->call = (gk_engine_calls){alloc,  nothing, copy,    fill, share, prepare, launch,   sweep,
+                                     gather, sift,    nothing, NULL, NULL,  borrow,  copy_rows};
     engine->on_host = true;
     engine->device =
         gk_format(engine->task, "%zu thread%s", engine->threads, engine->threads == 1 ? "" : "s");

@@ -35,7 +35,13 @@ enum {
 #define PAIRS_FROM(X, first)                                                                                 \
     X(first, ADD, 0)                                                                                         \
     X(first, MUL, 0) X(first, SUB, 0) X(first, SUB, 1) X(first, LT, 0) X(first, LT, 1) X(first, ABS, 0)
-#define PAIRS(X) PAIRS_FROM(X, ADD) PAIRS_FROM(X, SUB) PAIRS_FROM(X, MUL)
+#define PAIRS_FROM_TEST(X, test) X(test, SELECT, 0) X(test, AND, 0) X(test, ADD, 0)
+#define PAIRS(X)                                                                                             \
+    PAIRS_FROM(X, ADD)                                                                                       \
+    PAIRS_FROM(X, SUB)                                                                                       \
+    PAIRS_FROM(X, MUL)                                                                                       \
+    PAIRS_FROM_TEST(X, LT)                                                                                   \
+    PAIRS_FROM_TEST(X, LE) X(EQ, SELECT, 0) X(ISNAN, SELECT, 0) X(NE, ADD, 0) X(ABS, MUL, 0)
 #define PAIR_CASE(first, second, side) PAIR_##first##_##second##_##side
 
 enum {
@@ -47,20 +53,65 @@ enum {
 };
 static_assert(CASES <= UINT8_MAX, "a case is a byte");
 
-/* Which case of the machine runs an instruction. */
-static uint8_t case_of(const gk_insn *insn, bool narrow)
+/* Neighbouring lanes of a grid mostly have the same setting, or neighbouring ones. */
+typedef enum { SAME, RISING, SCATTERED } pattern;
+
+/* The settings that a LOAD reads, which are the same on every bar. */
+typedef struct {
+    int32_t at[ROW_BYTES / sizeof(float)];
+    uint8_t of_line[ROW_BYTES / LINE], of_row; /* patterns */
+} settings;
+
+/* An instruction with its rows found. Of a pair, `other` are the operands that the second adds. */
+typedef struct {
+    void *d, *a, *b, *c;
+    union {
+        void *other;
+        settings *read;
+    };
+    const gk_insn *insn;
+    uint8_t handler;
+} decoded;
+
+/* Slot s has row s + 1, so that GK_NO_SLOT is a spare at the front. */
+static void *row_of(char *slots, uint16_t slot)
+{
+    return slots + (size_t)(uint16_t)(slot + 1) * ROW_PITCH;
+}
+
+static decoded decode(const gk_insn *insn, bool narrow, char *slots)
 {
     const int own = narrow ? GK_NARROW : GK_WIDE, type = narrow ? GK_NARROW : insn->type;
     const gk_insn *next = insn + 1;
-    if (insn->dst == 0 && type == own && next->type == own && (next->a == 0) != (next->b == 0)) {
-        const int on_right = next->a && !(gk_ops[next->op].flags & GK_COMMUTES);
+    decoded made = {row_of(slots, insn->dst), .insn = insn, .handler = (uint8_t)(2 * insn->op + type)};
+    if (insn->op == GK_OP_CONST) return made;
+    made.a = row_of(slots, insn->a);
+    made.b = row_of(slots, insn->b);
+    made.c = row_of(slots, insn->c);
+    if (!gk_is_fleeting(*insn) || type != own || next->type != own || !gk_is_pure(next->op) ||
+        (next->a == insn->dst) == (next->b == insn->dst) || next->c == insn->dst)
+        return made;
+    const int on_right = next->a != insn->dst && !(gk_ops[next->op].flags & GK_COMMUTES);
+    decoded pair = {row_of(slots, next->dst),
+                    made.a,
+                    made.b,
+                    row_of(slots, next->c),
+                    {row_of(slots, next->a == insn->dst ? next->b : next->a)},
+                    insn,
+                    0};
 #define X(first, second, side)                                                                               \
     if (insn->op == GK_OP_##first && next->op == GK_OP_##second && on_right == (side))                       \
-        return PAIR_CASE(first, second, side);
-        PAIRS(X)
+        pair.handler = PAIR_CASE(first, second, side);
+    PAIRS(X)
 #undef X
-    }
-    return (uint8_t)(2 * insn->op + type);
+    return pair.handler ? pair : made;
+}
+
+static pattern pattern_of(const int32_t *at, size_t count)
+{
+    bool same = true, rising = true;
+    for (size_t i = 1; i < count; i++) same &= at[i] == at[0], rising &= at[i] - at[0] == (int32_t)i;
+    return same ? SAME : rising ? RISING : SCATTERED;
 }
 
 #define SLOT float
@@ -82,18 +133,17 @@ static uint8_t case_of(const gk_insn *insn, bool narrow)
 #define TYPED(name) gk_##name##_f64
 #include "cpu_vector.h"
 
-typedef void machine(const gk_routine *routine, const uint8_t *cases, const gk_frame *frame, gk_place at,
-                     int32_t end, size_t lanes, char *slots);
+typedef void machine(const decoded *code, bool narrow, const gk_frame *frame, gk_place at, int32_t end,
+                     size_t lanes);
 
 #define MACHINE(name, ...)                                                                                   \
-    static __attribute__((__VA_ARGS__)) void name(const gk_routine *routine, const uint8_t *cases,           \
-                                                  const gk_frame *frame, gk_place at, int32_t end,           \
-                                                  size_t lanes, char *slots)                                 \
+    static __attribute__((__VA_ARGS__)) void name(const decoded *code, bool narrow, const gk_frame *frame,   \
+                                                  gk_place at, int32_t end, size_t lanes)                    \
     {                                                                                                        \
-        if (routine->narrow)                                                                                 \
-            run_floats(routine->code, cases, frame, at, end, lanes, slots);                                  \
+        if (narrow)                                                                                          \
+            run_floats(code, frame, at, end, lanes);                                                         \
         else                                                                                                 \
-            run_doubles(routine->code, cases, frame, at, end, lanes, slots);                                 \
+            run_doubles(code, frame, at, end, lanes);                                                        \
     }
 
 MACHINE(run_plain, noinline)
@@ -124,10 +174,14 @@ void gk_cpu_unit(gk_task *task, const gk_routine *routine, const gk_frame *frame
     char *slots = GK_NEW(task, char, ((size_t)routine->slots + 1) * ROW_PITCH + LINE);
     slots += -(uintptr_t)slots % LINE;
     const uint32_t width = ROW_BYTES / (routine->narrow ? sizeof(float) : sizeof(double));
-    uint8_t *cases = GK_NEW(task, uint8_t, routine->count);
-    for (uint32_t i = 0; i < routine->count; i++) cases[i] = case_of(&routine->code[i], routine->narrow);
+    decoded *code = GK_NEW(task, decoded, routine->count);
+    for (uint32_t i = 0; i < routine->count; i++) {
+        code[i] = decode(&routine->code[i], routine->narrow, slots);
+        if (routine->code[i].op == GK_OP_LOAD && !frame->across_bars)
+            code[i].read = GK_NEW(task, settings, 1);
+    }
     machine *run = best_machine();
     for (uint32_t done = 0; done < strip.count; done += width)
-        run(routine, cases, frame, (gk_place){strip.first + done, gk_unit_begin(frame, unit)},
-            gk_unit_end(frame, unit), GK_MIN(width, strip.count - done), slots);
+        run(code, routine->narrow, frame, (gk_place){strip.first + done, gk_unit_begin(frame, unit)},
+            gk_unit_end(frame, unit), GK_MIN(width, strip.count - done));
 }

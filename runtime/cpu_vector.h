@@ -5,8 +5,10 @@
  * n places are in use, the rest of their last block repeats the last of them: those then take the same
  * branches, and never drift into subnormal numbers, which are slow. */
 
+#define ROW(name) ((SLOT *)__builtin_assume_aligned(now->name, LINE))
 #define PLACES (ROW_BYTES / sizeof(SLOT))
 #define BLOCK (BLOCK_BYTES / sizeof(SLOT))
+#define IN_LINE (LINE / sizeof(SLOT))
 #define WHOLE(n) (((n) + BLOCK - 1) / BLOCK * BLOCK)
 
 /* Over n places, and over their blocks. Each reads and writes one place of its rows at a time, so the rows
@@ -51,25 +53,36 @@ GK_INLINE bool NAMED(rises_by)(const SLOT *a, int step, size_t n)
     return !stray;
 }
 
-/* Neighbouring lanes of a grid mostly have the same setting, or neighbouring ones. */
-GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const SLOT *settings,
+static void NAMED(survey)(settings *read, const SLOT *values, size_t n)
+{
+    for (size_t i = 0; i < WHOLE(n); i++) read->at[i] = (int32_t)values[i];
+    for (size_t i = 0; i < WHOLE(n); i += IN_LINE)
+        read->of_line[i / IN_LINE] = pattern_of(read->at + i, IN_LINE);
+    read->of_row = pattern_of(read->at, WHOLE(n));
+}
+
+GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const settings *read,
                              size_t n)
 {
     enum { AHEAD = 6 /* bars: the processor does not follow rows so far apart */ };
-    n = WHOLE(n);
-    const int32_t first = (int32_t)settings[0], span = (int32_t)settings[n - 1] - first;
+    const int32_t *at = read->at;
     const size_t size = gk_type_size(series.type);
-    const char *later = gk_locate(series, series.first + AHEAD, (uint32_t)first) + start * (int64_t)size;
+    const char *later = gk_locate(series, series.first + AHEAD, (uint32_t)at[0]) + start * (int64_t)size;
     __builtin_prefetch(later, 0, 2);
-    if (!span && NAMED(rises_by)(settings, 0, n)) {
-        NAMED(read)(series, type, start + first, 0, d, NULL, n, true);
-    } else if (span == (int32_t)n - 1 && NAMED(rises_by)(settings, 1, n)) {
-        for (size_t byte = LINE; byte <= n * size; byte += LINE) __builtin_prefetch(later + byte, 0, 2);
-        NAMED(read)(series, type, start + first, 1, d, NULL, n, true);
+    if (read->of_row == SAME) {
+        NAMED(read)(series, type, start + at[0], 0, d, NULL, n, true);
+    } else if (read->of_row == RISING) {
+        for (size_t byte = LINE; byte <= WHOLE(n) * size; byte += LINE)
+            __builtin_prefetch(later + byte, 0, 2);
+        NAMED(read)(series, type, start + at[0], 1, d, NULL, n, true);
     } else {
-        int32_t at[PLACES];
-        ALL at[i] = (int32_t)settings[i];
-        NAMED(read)(series, type, start, 0, d, at, n, true);
+        for (size_t i = 0; i < WHOLE(n); i += IN_LINE)
+            if (read->of_line[i / IN_LINE] == SAME)
+                NAMED(read)(series, type, start + at[i], 0, d + i, NULL, IN_LINE, false);
+            else if (read->of_line[i / IN_LINE] == RISING)
+                NAMED(read)(series, type, start + at[i], 1, d + i, NULL, IN_LINE, false);
+            else
+                NAMED(read)(series, type, start, 0, d + i, at + i, IN_LINE, false);
     }
 }
 
@@ -88,9 +101,11 @@ GK_INLINE void NAMED(read_bars)(gk_series series, int type, int64_t row, int64_t
 }
 
 /* A LOAD or COLUMN, unless its places look back by different amounts. */
-GK_INLINE bool NAMED(load)(const gk_frame *frame, const gk_insn *insn, gk_place at, SLOT *d, const SLOT *a,
-                           const SLOT *b, size_t n)
+GK_INLINE bool NAMED(load)(const gk_frame *frame, const decoded *now, gk_place at, size_t n)
 {
+    const gk_insn *insn = now->insn;
+    SLOT *d = ROW(d);
+    const SLOT *a = ROW(a), *b = ROW(b);
     const gk_series series = frame->series[insn->index];
     if (insn->b != GK_NO_SLOT && !NAMED(rises_by)(b, 0, WHOLE(n))) return false;
     const int32_t bar = at.bar - (insn->b == GK_NO_SLOT ? 0 : gk_lag_f64(b[0]));
@@ -102,7 +117,7 @@ GK_INLINE bool NAMED(load)(const gk_frame *frame, const gk_insn *insn, gk_place 
     else if (insn->op == GK_OP_COLUMN)
         NAMED(read)(series, insn->type, row * series.pitch, 0, d, NULL, n, true);
     else
-        NAMED(gather)(series, insn->type, row * series.pitch, d, a, n);
+        NAMED(gather)(series, insn->type, row * series.pitch, d, now->read, n);
     return true;
 }
 
@@ -153,16 +168,12 @@ static __attribute__((noinline)) void NAMED(step)(const gk_frame *frame, gk_insn
     if (insn.dst != GK_NO_SLOT) NAMED(pad)(d, n, n);
 }
 
-/* Runs n lanes, or across bars one, from `at` to the bar `end`. Slot s has row s + 1 of `slots`, so that
- * GK_NO_SLOT is a spare at the front. */
-GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_frame *frame, gk_place at,
-                          int32_t end, size_t n, char *slots)
+/* Runs n lanes, or across bars one, from `at` to the bar `end`. */
+GK_INLINE void NAMED(run)(const decoded *code, const gk_frame *frame, gk_place at, int32_t end, size_t n)
 {
     const int32_t across = frame->across_bars != 0;
     if (across) n = GK_MIN(PLACES, (size_t)(end - at.bar));
     if (!n) __builtin_unreachable();
-#define ROW(name)                                                                                            \
-    ((SLOT *)__builtin_assume_aligned(slots + (size_t)(uint16_t)(insn->name + 1) * ROW_PITCH, LINE))
 #define ROWS_1 (a[i])
 #define ROWS_2 (a[i], b[i])
 #define ROWS_3 (a[i], b[i], c[i])
@@ -180,22 +191,21 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
     }
 #define PAIR(first, second, side)                                                                            \
     case PAIR_CASE(first, second, side): {                                                                   \
-        const SLOT *a = ROW(a), *b = ROW(b);                                                                 \
-        insn = &code[next++];                                                                                \
-        const SLOT *other = insn->a ? ROW(a) : ROW(b);                                                       \
-        d = ROW(dst);                                                                                        \
+        const SLOT *a = ROW(a), *b = ROW(b), *c = ROW(c), *other = ROW(other);                               \
+        next++;                                                                                              \
         ALL                                                                                                  \
         {                                                                                                    \
             SLOT x = TYPED(apply)(GK_OP_##first, a[i], b[i], 0);                                             \
-            d[i] = TYPED(apply)(GK_OP_##second, (side) ? other[i] : x, (side) ? x : other[i], 0);            \
+            d[i] = TYPED(apply)(GK_OP_##second, (side) ? other[i] : x, (side) ? x : other[i], c[i]);         \
         }                                                                                                    \
         continue;                                                                                            \
     }
-    for (size_t next = 0;;) {
-        const gk_insn *insn = &code[next];
-        SLOT *d = ROW(dst);
+    for (const decoded *next = code;;) {
+        const decoded *now = next++;
+        const gk_insn *insn = now->insn;
+        SLOT *d = ROW(d);
         // clang-format off
-        switch (cases[next++]) {
+        switch (now->handler) {
         PAIRS(PAIR)
 #define GK_PURE(id, name, inputs, cost, flags)                                                               \
         case 2 * GK_OP_##id + GK_WIDE: if (NARROW) __builtin_unreachable(); PURE(gk_##name##_f64, inputs, cost) \
@@ -206,17 +216,20 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
             ALL d[i] = number;
             continue;
         }
-        EITHER(BEGIN): continue;
+        EITHER(BEGIN):
+            for (now = next; now->insn->op != GK_OP_END; now++)
+                if (now->insn->op == GK_OP_LOAD && !across) NAMED(survey)(now->read, ROW(a), n);
+            continue;
         EITHER(END): return;
-        EITHER(JUMP): next = insn->index; continue;
+        EITHER(JUMP): next = code + insn->index; continue;
         EITHER(SKIP):
-            if (!NAMED(any_is)(ROW(a), insn->shift, n)) next = insn->index;
+            if (!NAMED(any_is)(ROW(a), insn->shift, n)) next = code + insn->index;
             continue;
         EITHER(NEXT):
             if (end - at.bar <= (across ? (int32_t)n : 1)) continue;
             at.bar += across ? (int32_t)n : 1;
             if (across) n = GK_MIN(PLACES, (size_t)(end - at.bar));
-            next = insn->index + 1;
+            next = code + insn->index + 1;
             continue;
         EITHER(BAR):
             if (across)
@@ -240,7 +253,7 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
         }
         EITHER(COLUMN):
         EITHER(LOAD):
-            if (NAMED(load)(frame, insn, at, d, ROW(a), ROW(b), n)) continue;
+            if (NAMED(load)(frame, now, at, n)) continue;
             break;
         EITHER(STORE):
             if (NAMED(store)(frame, insn, at, ROW(a), ROW(b), n)) continue;
@@ -257,6 +270,7 @@ GK_INLINE void NAMED(run)(const gk_insn *code, const uint8_t *cases, const gk_fr
 
 #undef PLACES
 #undef BLOCK
+#undef IN_LINE
 #undef WHOLE
 #undef EACH
 #undef ALL

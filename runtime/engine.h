@@ -43,8 +43,10 @@ typedef struct {
     /* Writes a record for each lane that passes, in any order: its number, then its cells. Counts them. */
     size_t (*sift)(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, double *records);
     void (*wait)(gk_engine *engine);
-    /* NULL, or calls work(user) while launches run, with copies and waits that do not come after those. Gives
-     * the seconds that the engine took over what was queued since the call before, which had no `work`. */
+    /* Both may be NULL. `meanwhile` calls work(user) while launches run, with copies and waits that do not
+     * come after those. It gives the seconds that the engine took over what was queued since `start_clock`.
+     */
+    void (*start_clock)(gk_engine *engine);
     double (*meanwhile)(gk_engine *engine, void (*work)(void *), void *user);
     /* Fails unless the caller's `values` are in the engine's memory, and queues behind the caller's stream.
      */

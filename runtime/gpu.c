@@ -140,19 +140,16 @@ static void wait_for(gk_engine *engine)
     GK_CUDA(engine->task, cudaStreamSynchronize(engine->ctx->gpu->copies));
 }
 
-cudaStream_t gk_side_stream(gk_engine *engine, size_t index)
+static void start_clock(gk_engine *engine)
 {
-    cudaStream_t *side = &engine->ctx->gpu->side[index];
-    if (!*side) GK_CUDA(engine->task, cudaStreamCreateWithFlags(side, cudaStreamNonBlocking));
-    return *side;
+    GK_CUDA(engine->task, cudaEventRecord(engine->ctx->gpu->clock[0], engine->ctx->gpu->stream));
 }
 
 static double meanwhile(gk_engine *engine, void (*work)(void *), void *user)
 {
     gk_gpu *gpu = engine->ctx->gpu;
     float milliseconds;
-    GK_CUDA(engine->task, cudaEventRecord(gpu->clock[work != NULL], gpu->stream));
-    if (!work) return 0;
+    GK_CUDA(engine->task, cudaEventRecord(gpu->clock[1], gpu->stream));
     gpu->copies = gk_side_stream(engine, GK_SIDE_STREAMS);
     work(user);
     gpu->copies = gpu->stream;
@@ -211,16 +208,6 @@ static void copy_rows(gk_engine *engine, void *to, size_t to_pitch, const void *
             cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, rows, cudaMemcpyDefault, stream));
 }
 
-void gk_launch(gk_engine *engine, const void *kernel, uint32_t blocks, uint32_t threads, void **arguments,
-               size_t shared, cudaStream_t stream)
-{
-    gk_tile_memory *tile = &engine->ctx->gpu->tile;
-    tile->launches++;
-    tile->last = (gk_launched){kernel, blocks, threads, shared, *(const gk_frame *)arguments[0], {0}};
-    GK_CUDA(engine->task,
-            cudaLaunchKernel(kernel, (dim3){blocks, 1, 1}, (dim3){threads, 1, 1}, arguments, shared, stream));
-}
-
 void gk_report_kernel(gk_engine *engine, const void *kernel, size_t shared, bool main)
 {
     struct cudaFuncAttributes attributes;
@@ -267,8 +254,11 @@ static void launch(gk_engine *engine, const gk_work *work, gk_frame frame)
     }
     gk_interp_launch *code = &((gk_interp_work *)work->prepared)->code;
     uint32_t threads, blocks = gk_shape_interp(gpu->card, work, &frame, &threads);
-    gk_launch(engine, gk_interpreter_kernel(code->kind, code->narrow), blocks, threads,
-              (void *[]){&frame, code}, code->shared_bytes, gpu->stream);
+    const void *kernel = gk_interpreter_kernel(code->kind, code->narrow);
+    if (work->parallel || code->kind >= GK_SOLO)
+        gk_launch(engine, kernel, blocks, threads, (void *[]){&frame, code}, code->shared_bytes, gpu->stream);
+    else
+        gk_launch_in_turns(engine, work, kernel, threads, (void *[]){&frame, code}, code->shared_bytes);
     gpu->tile.last.code = *code;
 }
 
@@ -310,8 +300,9 @@ static size_t sift(gk_engine *engine, const gk_sieve *sieve, gk_frame frame, dou
     return count;
 }
 
-const gk_engine_calls gk_gpu_calls = {alloc, release, copy, fill,     share,     prepare, launch,
-                                      sweep, gather,  sift, wait_for, meanwhile, borrow,  copy_rows};
+const gk_engine_calls gk_gpu_calls = {alloc,    release,     copy,      fill,   share,
+                                      prepare,  launch,      sweep,     gather, sift,
+                                      wait_for, start_clock, meanwhile, borrow, copy_rows};
 
 static gk_gpu *started(gk_task *task, gk_context *ctx, int device)
 {

@@ -47,7 +47,7 @@ static double team_cycles(gk_card card, const gk_work *work, const gk_interp_wor
     const size_t by_registers = team->kind == GK_TEAM_LARGE ? 16 : 20; /* with interp.cu's limits */
     const size_t resident =
         GK_MIN(by_registers, (card.shared_bytes + BLOCK_BYTES) / (team->bytes + BLOCK_BYTES));
-    return ceil(warps / (double)resident) * (135 + 22 * vectors) + warps * (2 + 1.25 * vectors);
+    return fmax(warps / (double)resident, 1) * (135 + 22 * vectors) + warps * (2 + 1.25 * vectors);
 }
 
 /* Gives where each routine starts among the words, or NULL if a warp's slots do not fit. */
@@ -73,8 +73,7 @@ static const uint32_t *use_team(gk_engine *engine, gk_card card, const gk_work *
 static bool has_atomics(const gk_work *work)
 {
     for (const gk_routine *routine = work->routines; routine < work->routines + work->count; routine++)
-        for (const gk_insn *insn = routine->code; insn < routine->code + routine->count; insn++)
-            if (insn->op == GK_OP_TALLY || insn->op == GK_OP_FAIL) return true;
+        if (gk_has_op(routine, GK_OP_TALLY) || gk_has_op(routine, GK_OP_FAIL)) return true;
     return false;
 }
 

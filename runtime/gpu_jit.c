@@ -153,19 +153,12 @@ void gk_prepare_jit(gk_engine *engine, gk_work *const *works, size_t count)
     for (size_t i = 0; i < all.count; i++) lay_out(engine, all.at[i]);
 }
 
-static void follow(gk_engine *engine, cudaStream_t later, cudaStream_t earlier)
-{
-    cudaEvent_t event = engine->ctx->gpu->event;
-    GK_CUDA(engine->task, cudaEventRecord(event, earlier));
-    GK_CUDA(engine->task, cudaStreamWaitEvent(later, event, 0));
-}
-
 void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
 {
     gk_gpu *gpu = engine->ctx->gpu;
     const jit_work *jit = work->prepared;
     size_t sides = jit->count > 1 ? GK_MIN(jit->count, GK_SIDE_STREAMS) : 0;
-    for (size_t i = 0; i < sides; i++) follow(engine, gk_side_stream(engine, i), gpu->stream);
+    gk_fork_streams(engine, sides);
     for (size_t i = 0; i < jit->count; i++) {
         const module *m = &jit->modules[i];
         gk_use_layout(&frame, &m->layout);
@@ -177,8 +170,11 @@ void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
                                 : BARS_PER_LANE); /* a small job is over soonest when every thread has one */
         gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors,
                       each * (frame.across_bars ? m->threads : 1));
-        gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0,
-                  sides ? gpu->side[i % sides] : gpu->stream);
+        if (!sides && !work->parallel)
+            gk_launch_in_turns(engine, work, m->kernel, m->threads, (void *[]){&frame}, 0);
+        else
+            gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0,
+                      sides ? gpu->side[i % sides] : gpu->stream);
     }
-    for (size_t i = 0; i < sides; i++) follow(engine, gpu->stream, gpu->side[i]);
+    gk_join_streams(engine, sides);
 }

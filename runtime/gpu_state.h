@@ -60,9 +60,8 @@ struct gk_gpu {
     char name[256];
     gk_card card;
     size_t memory;
-    cudaStream_t stream,
-        side[GK_SIDE_STREAMS + 1]; /* these overlap the launches of many modules, and the last a download */
-    cudaStream_t copies;           /* `stream`, or a side one while its launches run */
+    cudaStream_t stream, side[GK_SIDE_STREAMS + 1]; /* these overlap launches, and the last a download */
+    cudaStream_t copies;                            /* `stream`, or a side one while its launches run */
     cudaEvent_t event, clock[2];
     cudaMemPool_t pool;
     gk_tile_memory tile;
@@ -78,16 +77,27 @@ struct gk_gpu {
 void gk_cuda(gk_task *task, cudaError_t error, const char *call);
 #define GK_CUDA(task, call) gk_cuda(task, call, #call)
 
-void gk_launch(gk_engine *engine, const void *kernel, uint32_t blocks, uint32_t threads, void **arguments,
-               size_t shared, cudaStream_t stream);
-
-cudaStream_t gk_side_stream(gk_engine *engine, size_t index);
-
 /* Has CUDA load a kernel now rather than in its first launch, and reports its resources if it is the main
  * one. */
 void gk_report_kernel(gk_engine *engine, const void *kernel, size_t shared, bool main);
 
 extern const gk_engine_calls gk_gpu_calls;
+
+/* ---- gpu_launch.c ---- */
+
+cudaStream_t gk_side_stream(gk_engine *engine, size_t index);
+
+/* The first side streams go on from the main one, and then the main one from them. */
+void gk_fork_streams(gk_engine *engine, size_t sides);
+void gk_join_streams(gk_engine *engine, size_t sides);
+
+/* The first argument of every kernel is a frame. */
+void gk_launch(gk_engine *engine, const void *kernel, uint32_t blocks, uint32_t threads, void **arguments,
+               size_t shared, cudaStream_t stream);
+
+/* For routines that carry state, with a block for each strip. */
+void gk_launch_in_turns(gk_engine *engine, const gk_work *work, const void *kernel, uint32_t threads,
+                        void **arguments, size_t shared);
 
 /* ---- gpu_repeat.c ---- */
 

@@ -85,13 +85,16 @@ uint32_t *gk_route_inputs(gk_task *task, const gk_table *table, const gk_unit *u
     return routes;
 }
 
-/* Generated code loads several bars at once, which takes an aligned start. */
+bool gk_is_read_in_place(gk_column column)
+{
+    return (uintptr_t)column.values % 32 == 0; /* generated code loads several bars at once */
+}
+
 static void *borrow_column(gk_runner *run, gk_column column, size_t bytes)
 {
-    enum { ALIGNMENT = 32 };
     gk_engine *engine = &run->engine;
     engine->call.borrow(engine, column.name, column.values, run->job->cuda_stream);
-    if ((uintptr_t)column.values % ALIGNMENT == 0) return (void *)column.values;
+    if (gk_is_read_in_place(column)) return (void *)column.values;
     void *copy = engine->call.alloc(engine, bytes);
     engine->call.copy(engine, copy, column.values, bytes, GK_WITHIN_ENGINE);
     return copy;

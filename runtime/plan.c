@@ -212,11 +212,7 @@ typedef struct {
 /* The lines share one frame, and none may stop the others. */
 static void need_plain_line(gk_task *task, const gk_unit *unit)
 {
-    const gk_span *span = unit->tables.count ? &unit->tables.at->span
-                          : unit->bins.count ? &unit->bins.at->span
-                                             : NULL;
-    for (size_t i = 0; !span && i < unit->roots.count; i++)
-        if (unit->roots.at[i].kind == GK_ROOT_FAULT) span = &unit->roots.at[i].span;
+    const gk_span *span = unit->tables.count ? &unit->tables.at->span : gk_find_fallible(unit);
     if (span)
         gk_fail_at(task, &unit->source, *span,
                    "a line of a population cannot have a table, bins, or a loop with bounds from the data");

@@ -15,16 +15,15 @@ struct gk_repeat {
     uint64_t launch; /* its number in the GPU's state */
     gk_mode mode;
     double figures[GK_FIGURES], params[GK_MAX_PARAMS];
-    size_t outs;
     gk_shape shapes[MOST_OUTS];
     gk_series series[MOST_OUTS], *engine_series;
 };
 
 /* Nothing that a run copies or derives from the data may stand between it and the kernel. */
-static bool is_read_in_place(const gk_table *table)
+static bool is_untouched(const gk_table *table)
 {
     for (size_t i = 0; i < table->width; i++)
-        if (!gk_is_on_device(table, i) || (uintptr_t)table->columns[i].values % 32) return false;
+        if (!gk_is_on_device(table, i) || !gk_is_read_in_place(table->columns[i])) return false;
     return !table->times && !table->rank;
 }
 
@@ -37,7 +36,7 @@ void gk_keep_run(const gk_tile *tile, const gk_series *series, const gk_frame *f
     bool simple = job->series_on_device && !run->engine.on_host && run->symbols == 1 && batch->graph &&
                   !job->segments && batch->lanes->count == 1 && r->outs <= MOST_OUTS && !r->results &&
                   !r->bins && !frame->report && tile->variants->part[GK_STEP].parallel &&
-                  is_read_in_place(batch->table);
+                  is_untouched(batch->table);
     series += batch->plan.columns;
     for (size_t i = 0; simple && i < r->outs; i++) simple = series[i].values == r->segments->outs[i].values;
     if (!simple || !r->outs) return;
@@ -47,7 +46,6 @@ void gk_keep_run(const gk_tile *tile, const gk_series *series, const gk_frame *f
     memcpy(&kept->table, batch->table, sizeof *batch->table);
     kept->launch = gk_gpu_keep_launch(&run->engine);
     kept->mode = batch->mode;
-    kept->outs = r->outs;
     kept->engine_series = (gk_series *)frame->series + batch->plan.columns;
     memcpy(kept->series, series, r->outs * sizeof *series);
     memcpy(kept->shapes, batch->plan.series.at + batch->plan.columns, r->outs * sizeof *kept->shapes);
@@ -66,7 +64,7 @@ static bool place_outs(gk_batch *batch, struct gk_repeat *kept)
 {
     gk_engine *engine = &batch->run->engine;
     gk_start_series(batch);
-    for (size_t i = 0; i < kept->outs; i++) {
+    for (size_t i = 0; i < batch->outputs->outs.count; i++) {
         gk_series series = kept->series[i];
         if (!(series.values = gk_out_in_place(batch, i))) return false;
         if (series.values == kept->series[i].values) continue;

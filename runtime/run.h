@@ -117,6 +117,7 @@ void gk_read_settings(gk_batch *batch);
 /* From the times of two bars that are `steps` apart; the usual number unless that is above 0. */
 double gk_bars_per_year(int64_t steps, int64_t first_time, int64_t last_time);
 uint32_t *gk_route_inputs(gk_task *task, const gk_table *table, const gk_unit *unit);
+bool gk_is_read_in_place(gk_column column); /* of the caller's device memory; or else it is copied */
 gk_series gk_input_series(gk_batch *batch, uint32_t column);
 
 /* ---- places.c ---- */
@@ -145,6 +146,9 @@ void gk_run_tile(gk_tile *tile);
 const char *gk_print_stage(const gk_batch *batch, const char *stage);
 
 /* ---- tables.c ---- */
+
+/* The first thing in the program that can fail while it runs, or NULL. */
+const gk_span *gk_find_fallible(const gk_unit *unit);
 
 /* Gives a frame the unit's tables, and a report if its lanes can fail. */
 void gk_furnish_frame(gk_engine *engine, const gk_lanes *lanes, gk_frame *frame);

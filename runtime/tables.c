@@ -69,11 +69,12 @@ gk_tables gk_collect_tables(gk_task *task, const gk_job *job, bool runs)
     return (gk_tables){entries, first, first[count]};
 }
 
-static bool can_fail(const gk_unit *unit)
+const gk_span *gk_find_fallible(const gk_unit *unit)
 {
-    bool can = unit->bins.count;
-    for (size_t i = 0; i < unit->roots.count; i++) can |= unit->roots.at[i].kind == GK_ROOT_FAULT;
-    return can;
+    if (unit->bins.count) return &unit->bins.at->span;
+    for (size_t i = 0; i < unit->roots.count; i++)
+        if (unit->roots.at[i].kind == GK_ROOT_FAULT) return &unit->roots.at[i].span;
+    return NULL;
 }
 
 void gk_furnish_frame(gk_engine *engine, const gk_lanes *lanes, gk_frame *frame)
@@ -85,7 +86,7 @@ void gk_furnish_frame(gk_engine *engine, const gk_lanes *lanes, gk_frame *frame)
         frame->wide_entries = gk_upload(engine, tables->entries, tables->count, sizeof *tables->entries);
         frame->narrow_entries = gk_upload(engine, narrow, tables->count, sizeof *narrow);
     }
-    if (!lanes->unit || !can_fail(lanes->unit)) return;
+    if (!lanes->unit || !gk_find_fallible(lanes->unit)) return;
     frame->report = engine->call.alloc(engine, sizeof *frame->report);
     engine->call.fill(engine, frame->report, 0xff, sizeof *frame->report);
 }

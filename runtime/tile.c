@@ -8,6 +8,7 @@ typedef struct {
     gk_frame frame;
     gk_work work[GK_PARTS];
     gk_strip everyone;
+    bool every_bar; /* matters; or else only the last does, for its results */
 } placed_stage;
 
 typedef struct {
@@ -115,6 +116,12 @@ static void note_inputs(const gk_plan *plan, const gk_routine *routine, bool *ce
     }
 }
 
+static bool leaves_a_trace(const gk_routine *step)
+{
+    return !step->parallel || gk_has_op(step, GK_OP_STORE) || gk_has_op(step, GK_OP_TALLY) ||
+           gk_has_op(step, GK_OP_FAIL);
+}
+
 static void place_stage(running *r, size_t index, bool *columns)
 {
     gk_task *task = r->run->task;
@@ -144,6 +151,7 @@ static void place_stage(running *r, size_t index, bool *columns)
             routines[i] = variants[i].part[part];
             note_inputs(plan, &routines[i], wanted, columns);
             work->parallel &= routines[i].parallel;
+            placed->every_bar |= part == GK_STEP && leaves_a_trace(&routines[i]);
             if (!routines[i].idle) work->count = count;
             cells = GK_MAX(cells, variants[i].cells);
             rows = GK_MAX(rows, variants[i].rows);
@@ -216,6 +224,7 @@ static void run_stage(running *r, size_t index, int part, int32_t begin, int32_t
     gk_frame frame = r->stages[index].frame;
     frame.begin = begin;
     frame.end = end;
+    if (!stage->is_window && !r->stages[index].every_bar) frame.begin = end - 1;
     if (work->count) r->engine->call.launch(r->engine, work, frame);
     if (part != GK_STEP || !stage->is_window) return;
     gk_sweep sweep = stage->sweep;
@@ -296,7 +305,7 @@ void gk_run_tile(gk_tile *tile)
     for (size_t i = 0; i < batch->plan.stages.count; i++) run_stage(&r, i, GK_SETUP, 0, 1);
     for (int32_t begin = 0, end; begin < batch->bars; begin = end) {
         end = batch->bars - begin < r.stretch ? batch->bars : begin + r.stretch;
-        if (r.spare) engine->call.meanwhile(engine, NULL, NULL);
+        if (r.spare) engine->call.start_clock(engine);
         if (begin) advance_series(&r, begin, end);
         run_stretch(&r, begin, end);
         finish_stretch(&r, begin, end);

@@ -240,6 +240,7 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 blocks, dim3 threads, void
 {
     if (!blocks.x || !threads.x || shared > SHARED_BYTES) return give(cudaErrorInvalidConfiguration);
     if (maybe()) return mock.failure;
+    mock.launches++;
     for (uint32_t block = 0; block < blocks.x; block++)
         for (uint32_t thread = 0; thread < threads.x; thread++)
             run_thread(kernel, arguments, block, thread, threads.x);

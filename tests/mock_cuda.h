@@ -14,8 +14,9 @@ typedef struct {
     bool (*fails)(void);  /* is asked by each call that can fail */
     cudaError_t failure;  /* what that call then gives */
     _Atomic long handles; /* allocations, streams, events, pools, libraries and programs that are alive */
-    long compiles;        /* by NVRTC */
-    cudaError_t unread;   /* what cudaGetLastError would give */
+    long launches;
+    long compiles;      /* by NVRTC */
+    cudaError_t unread; /* what cudaGetLastError would give */
 } mock_gpu;
 
 extern mock_gpu mock;

@@ -14,6 +14,7 @@ static const trial heavy = {"param n = [1, 16e6]; param k = 1..128\ny = close\n"
 static int fresh_machine(void **state)
 {
     mock_reset();
+    trial_bars = TRIAL_BARS;
     return use_scratch_cache(state);
 }
 
@@ -115,6 +116,28 @@ static void a_nearly_full_gpu_takes_smaller_tiles(void **state)
         assert_int_equal(attempt(&wide, modes[m]).digest, attempt(&wide, "cpu").digest);
 }
 
+/* The mock's card holds two blocks, and the sine makes a bar costly enough for short turns. */
+static void lanes_beyond_a_wave_take_turns(void **state)
+{
+    (void)state;
+    const trial crowd = {"param k = 1..700; var y = 0\ny = sin(y + close * k) ** 3 + tan(y[2] > 0) + exp(y / "
+                         "k)\nresult y; result z = y[9]",
+                         TRIAL_RUN,
+                         {"threads", "1"}};
+    for (size_t m = 0; m < GK_COUNT(modes); m++) {
+        long launches[2];
+        for (int i = 0; i < 2; i++) {
+            trial_bars = i ? 1001 : TRIAL_BARS;
+            mock.launches = 0;
+            outcome o = attempt(&crowd, modes[m]);
+            assert_int_equal(o.status, GK_OK);
+            assert_int_equal(o.digest, attempt(&crowd, "cpu").digest);
+            launches[i] = mock.launches;
+        }
+        assert_true(launches[1] >= launches[0] + 5);
+    }
+}
+
 static void a_damaged_cache_is_compiled_again(void **state)
 {
     (void)state;
@@ -174,6 +197,7 @@ int main(void)
                                        TEST(without_nvrtc),
                                        TEST(on_a_full_gpu),
                                        TEST(a_nearly_full_gpu_takes_smaller_tiles),
+                                       TEST(lanes_beyond_a_wave_take_turns),
                                        TEST(a_damaged_cache_is_compiled_again),
                                        TEST(a_cache_that_cannot_be_written_gets_one_warning),
                                        TEST(no_name_reaches_the_generated_code)};

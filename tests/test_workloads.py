@@ -47,6 +47,15 @@ def test_same_bits_where_lanes_stay_finite(gkrun, gpu, near_one, program):
     assert (interp == cpu, jit == cpu) == (True, True)
 
 
+@pytest.mark.parametrize("options", [[], ["--segments", "2"], ["--precision", "f32"]])
+def test_lanes_that_take_turns(gkrun, gpu, near_one, options):
+    """They are more than a large card holds at once, so that their bars are run in several launches."""
+    grid = ["-p", "fast=2..301", "-p", "slow=302..1001", "--top", "5000", "--by", "sharpe", *options]
+    cpu, interp, jit = outputs(gkrun, "bench/workloads/cross.gk", near_one, grid)
+    assert cpu.count("\n") == 5001
+    assert (interp == cpu, jit == cpu) == (True, True)
+
+
 def test_state_is_shared_among_a_crowd_of_lanes(gkrun, gpu, near_one, tmp_path):
     program = tmp_path / "crowd.gk"
     program.write_text(

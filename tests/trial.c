@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { BARS = 24 };
+enum { MOST_BARS = 2048 };
+int trial_bars = TRIAL_BARS;
 
 #define STRATEGY "param n = 2..5\nif close > sma(close, n) { long() } else { flat() }\nout x = close[n]"
 
@@ -126,8 +127,8 @@ static void note(void *user, const char *message)
 
 outcome attempt(const trial *t, const char *mode)
 {
-    double close[BARS];
-    for (int i = 0; i < BARS; i++) close[i] = 100 + i * i % 7;
+    double close[MOST_BARS];
+    for (int i = 0; i < trial_bars; i++) close[i] = 100 + i * i % 7;
     long before = live;
     gk_context *ctx = gk_context_new();
     if (!ctx) return (outcome){.status = GK_BAD_MACHINE, .error = "out of memory"};
@@ -136,7 +137,7 @@ outcome attempt(const trial *t, const char *mode)
     gk_table *table;
     gk_program *program = NULL;
     gk_job *job = NULL;
-    o.status = gk_table_new(ctx, "zebra data", BARS, &table);
+    o.status = gk_table_new(ctx, "zebra data", (size_t)trial_bars, &table);
     if (!o.status) o.status = gk_table_add(table, "close", GK_F64, close);
     if (!o.status) o.status = gk_table_add(table, "Zebra */ \"column\"", GK_F64, close);
     if (!o.status)

@@ -22,6 +22,9 @@ typedef struct {
 /* Between them they take every path that owns something. The list ends with a NULL source. */
 extern const trial trials[];
 
+enum { TRIAL_BARS = 24 };
+extern int trial_bars; /* of the data, up to 2,048 */
+
 /* Fails the test if any memory is left over. */
 outcome attempt(const trial *t, const char *mode);
 
