@@ -3,6 +3,7 @@
 #include "task.h"
 
 #include <cmocka.h>
+#include <stdio.h>
 #include <string.h>
 
 /* What `use` gives for a program on a table of that many rows and no columns. */
@@ -52,8 +53,67 @@ static void lanes_of_a_stream(void **state)
            "a stream takes at most 4194304 lanes, and this job has 4194305");
 }
 
+static void expect_shape(const size_t *shape, size_t rank, const char *refusal)
+{
+    gk_context *ctx = gk_context_new();
+    gk_table *table;
+    assert_int_equal(gk_table_new(ctx, "data", shape[0], &table), GK_OK);
+    assert_string_equal(gk_table_set_shape(table, shape, rank, 0) ? gk_error(ctx) : "", refusal);
+    gk_table_free(table);
+    gk_context_free(ctx);
+}
+
+static void shapes_of_arrays(void **state)
+{
+    (void)state;
+    size_t ones[33];
+    for (size_t i = 0; i < GK_COUNT(ones); i++) ones[i] = 1;
+    expect_shape(ones, 32, "");
+    expect_shape(ones, 33, "data: error: an array has 1 to 32 axes, not 33");
+    expect_shape((size_t[]){8, 268435455}, 2, "");
+    expect_shape(
+        (size_t[]){1, 268435456}, 2,
+        "data: error: the array has 268435456 values, 268435456 of them on the later axes; gk takes 1 to "
+        "2147483647, and 268435455 there");
+    expect_shape(
+        (size_t[]){65536, 32768}, 2,
+        "data: error: the array has 2147483648 values, 32768 of them on the later axes; gk takes 1 to "
+        "2147483647, and 268435455 there");
+}
+
+static gk_status give_longest_table(gk_job *job, gk_table *table)
+{
+    (void)table;
+    static double values[(1 << 24) + 1];
+    assert_int_equal(gk_job_set_table(job, "y", values, GK_COUNT(values) - 1), GK_OK);
+    return gk_job_set_table(job, "y", values, GK_COUNT(values));
+}
+
+static void entries_of_a_table(void **state)
+{
+    (void)state;
+    expect(give_longest_table, "table y; result z = y[0]", 1,
+           "the table 'y' is given 16777217 values, and a table has 1 to 16777216");
+}
+
+static void count_of_tables(void **state)
+{
+    (void)state;
+    static char source[1 << 17] = "result z = 1\n";
+    for (int i = 0; i < 4000; i++) snprintf(source + strlen(source), 32, "table t%d = [1]\n", i);
+    expect(check, source, 1, "");
+    snprintf(source + strlen(source), 32, "bins more[1]");
+    gk_context *ctx = gk_context_new();
+    gk_program *program;
+    assert_int_not_equal(gk_compile(ctx, "p.gk", source, strlen(source), &program), GK_OK);
+    assert_non_null(strstr(gk_error(ctx), "p.gk:4002:6: error: a program has at most 4000 tables and bins"));
+    gk_context_free(ctx);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(bars), cmocka_unit_test(lanes_of_a_stream)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bars), cmocka_unit_test(lanes_of_a_stream), cmocka_unit_test(shapes_of_arrays),
+        cmocka_unit_test(entries_of_a_table), cmocka_unit_test(count_of_tables)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
