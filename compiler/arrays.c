@@ -54,7 +54,8 @@ void gk_fill_array(gk_lowering *lo, const gk_ast *ast)
 
 gk_value gk_table_named(gk_lowering *lo, const gk_ast *ast)
 {
-    const gk_variable *variable = ast->kind == GK_AST_NAME ? gk_lookup(lo, ast->text) : NULL;
+    if (ast->kind != GK_AST_NAME || (!lo->unit->tables.count && !lo->trial)) return 0;
+    const gk_variable *variable = gk_lookup(lo, ast->text);
     if (!variable) return 0;
     int op = gk_at(lo->graph, variable->now.value)->op;
     bool may_be_one =

@@ -190,9 +190,12 @@ static void print_neighbours(gk_printer *p, const gk_order *order, const bar_loo
 }
 
 /* A filter checks its lags only at the edges. */
-static void print_in_any_order(gk_printer *p, const gk_order *order, const bar_loop *loop, double cost)
+static void print_in_any_order(gk_printer *p, const gk_order *order, const bar_loop *loop,
+                               const gk_routine *routine)
 {
-    int group = cost <= 12 ? 8 : cost <= 2 * SHORT_COST ? 4 : 1;
+    int group = routine->last_only ? 1 : routine->cost <= 12 ? 8 : routine->cost <= 2 * SHORT_COST ? 4 : 1;
+    if (routine->last_only) /* it may share its launch with variants that need every bar */
+        GK_LINE(p, "%s", "at.bar += (end - 1 - at.bar) / stride * stride;");
     if (group == 1 || !find_inner_bars(p)) {
         print_groups(p, order, loop, group, "end");
         return;
@@ -225,7 +228,7 @@ const char *gk_print_cuda(const gk_plan *plan, const gk_order *order, const gk_r
         if (!p.declared[saved] && !gk_is_const(graph, saved)) gk_print_assignment(&p, saved, "0");
     }
     if (routine->parallel) {
-        print_in_any_order(&p, order, &loop, routine->cost);
+        print_in_any_order(&p, order, &loop, routine);
     } else {
         open_cursors(&p, &loop);
         if (!plan->streamed && routine->cost <= SHORT_COST && loop.loads.count <= FEW_LOADS)

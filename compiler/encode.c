@@ -234,11 +234,13 @@ gk_routine gk_encode(const gk_order *order, const uint32_t *reach)
     find_lifetimes(&e);
     encode_actions(&e);
 
-    gk_routine routine = {e.code.at,   (uint32_t)e.code.count, e.slots, true, true,
-                          values == 1, cost_of(&e, reach),     NULL};
+    gk_routine routine = {e.code.at, (uint32_t)e.code.count, e.slots, true, true, values == 1,
+                          true,      cost_of(&e, reach),     NULL};
     GK_EACH_NODE (v, graph) {
         const gk_node *node = gk_at(graph, v);
         routine.parallel &= !gk_carries(node);
+        routine.last_only &=
+            !gk_carries(node) && (node->op == GK_OP_SAVE || !(gk_ops[node->op].flags & GK_EFFECT));
         routine.narrow &= node->type == GK_NARROW || node->op == GK_OP_CONST || node->op == GK_OP_CELL;
     }
     return routine;

@@ -59,9 +59,9 @@ static void survey(gk_lowering *lo, const gk_ast *ast)
             const gk_ast *fn = gk_find_function(lo, ast->a->text, &in_prelude);
             if (fn && in_prelude && gk_is_order(fn)) lo->entry = ast;
         }
-        survey(lo, ast->a);
-        survey(lo, ast->b);
-        survey(lo, ast->c);
+        if (ast->a) survey(lo, ast->a);
+        if (ast->b) survey(lo, ast->b);
+        if (ast->c) survey(lo, ast->c);
     }
 }
 

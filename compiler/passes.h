@@ -150,10 +150,11 @@ gk_order gk_schedule(const gk_graph *graph);
 typedef struct {
     const gk_insn *code;
     uint32_t count, slots;
-    bool narrow;   /* f32 slots will do */
-    bool parallel; /* its bars can run in any order */
-    bool idle;     /* it does nothing */
-    double cost;   /* of a bar of a lane, in additions */
+    bool narrow;    /* f32 slots will do */
+    bool parallel;  /* its bars can run in any order */
+    bool idle;      /* it does nothing */
+    bool last_only; /* it only leaves results, for which the last bar is enough */
+    double cost;    /* of a bar of a lane, in additions */
     const char *cuda;
 } gk_routine;
 

@@ -116,12 +116,6 @@ static void note_inputs(const gk_plan *plan, const gk_routine *routine, bool *ce
     }
 }
 
-static bool leaves_a_trace(const gk_routine *step)
-{
-    return !step->parallel || gk_has_op(step, GK_OP_STORE) || gk_has_op(step, GK_OP_TALLY) ||
-           gk_has_op(step, GK_OP_FAIL);
-}
-
 static void place_stage(running *r, size_t index, bool *columns)
 {
     gk_task *task = r->run->task;
@@ -151,7 +145,7 @@ static void place_stage(running *r, size_t index, bool *columns)
             routines[i] = variants[i].part[part];
             note_inputs(plan, &routines[i], wanted, columns);
             work->parallel &= routines[i].parallel;
-            placed->every_bar |= part == GK_STEP && leaves_a_trace(&routines[i]);
+            placed->every_bar |= part == GK_STEP && !routines[i].last_only;
             if (!routines[i].idle) work->count = count;
             cells = GK_MAX(cells, variants[i].cells);
             rows = GK_MAX(rows, variants[i].rows);
