@@ -177,8 +177,9 @@ def population() -> Iterator[Row]:
     lines = population_text(code, start)
     seconds, result = kernel_time(gk.compile(lines, population=True), {"close": close}, mode="interp")
     same_bits("the population", result.results["buf1"].to_numpy(), wanted)
-    few = gk.run(gk.compile(lines[:20_000], population=True), {"close": close[:4]}, mode="interp", threads=1)
-    note = f"{20_000 / few.figures['compile']:,.0f} programs compiled a second on one core"
+    few, data = gk.compile(lines[:20_000], population=True), {"close": close[:4]}
+    compiling = median_time(lambda: gk.run(few, data, mode="interp", threads=1).figures["compile"])
+    note = f"{20_000 / compiling:,.0f} programs compiled a second on one core"
     yield Row("270,336 random programs", "interp", seconds, "branch-free kernel", base, note)
 
 

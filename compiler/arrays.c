@@ -85,7 +85,8 @@ static gk_value guarded(gk_lowering *lo, gk_value weight)
 bool gk_add_to_bins(gk_lowering *lo, const gk_ast *target, const char *update, gk_value weight)
 {
     const gk_ast *name = target->kind == GK_AST_INDEX ? target->a : target;
-    const gk_variable *bins = name->kind == GK_AST_NAME ? gk_lookup(lo, name->text) : NULL;
+    const gk_variable *bins =
+        lo->unit->bins.count && name->kind == GK_AST_NAME ? gk_lookup(lo, name->text) : NULL;
     if (!bins || bins->kind != GK_BINS_NAME) return false;
     if (name == target || !update || !strchr("+-", *update))
         gk_refuse(lo, target->span, "bins take only '+=' and '-=', as in '%s[i] += 1'", name->text);
