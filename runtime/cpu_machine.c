@@ -36,12 +36,11 @@ enum {
     X(first, ADD, 0)                                                                                         \
     X(first, MUL, 0) X(first, SUB, 0) X(first, SUB, 1) X(first, LT, 0) X(first, LT, 1) X(first, ABS, 0)
 #define PAIRS_FROM_TEST(X, test) X(test, SELECT, 0) X(test, AND, 0) X(test, ADD, 0)
-#define PAIRS(X)                                                                                             \
-    PAIRS_FROM(X, ADD)                                                                                       \
-    PAIRS_FROM(X, SUB)                                                                                       \
-    PAIRS_FROM(X, MUL)                                                                                       \
-    PAIRS_FROM_TEST(X, LT)                                                                                   \
-    PAIRS_FROM_TEST(X, LE) X(EQ, SELECT, 0) X(ISNAN, SELECT, 0) X(NE, ADD, 0) X(ABS, MUL, 0)
+// clang-format off
+#define PAIRS(X) \
+    PAIRS_FROM(X, ADD) PAIRS_FROM(X, SUB) PAIRS_FROM(X, MUL) PAIRS_FROM_TEST(X, LT) PAIRS_FROM_TEST(X, LE) \
+    X(EQ, SELECT, 0) X(ISNAN, SELECT, 0) X(NE, ADD, 0) X(ABS, MUL, 0)
+// clang-format on
 #define PAIR_CASE(first, second, side) PAIR_##first##_##second##_##side
 
 enum {
@@ -62,12 +61,12 @@ typedef struct {
     uint8_t of_line[ROW_BYTES / LINE], of_row; /* patterns */
 } settings;
 
-/* An instruction with its rows found. Of a pair, `other` are the operands that the second adds. */
+/* An instruction with its rows found. Of a pair, `d`, `other` and `c` are the second's. */
 typedef struct {
     void *d, *a, *b, *c;
     union {
         void *other;
-        settings *read;
+        settings *read; /* of a LOAD, and of the CELL or CONST that fills them in */
     };
     const gk_insn *insn;
     uint8_t handler;
@@ -175,10 +174,14 @@ void gk_cpu_unit(gk_task *task, const gk_routine *routine, const gk_frame *frame
     slots += -(uintptr_t)slots % LINE;
     const uint32_t width = ROW_BYTES / (routine->narrow ? sizeof(float) : sizeof(double));
     decoded *code = GK_NEW(task, decoded, routine->count);
-    for (uint32_t i = 0; i < routine->count; i++) {
-        code[i] = decode(&routine->code[i], routine->narrow, slots);
-        if (routine->code[i].op == GK_OP_LOAD && !frame->across_bars)
-            code[i].read = GK_NEW(task, settings, 1);
+    settings **of_slot = GK_NEW(task, settings *, routine->slots);
+    for (uint32_t i = routine->count; i--;) {
+        const gk_insn *insn = &routine->code[i];
+        code[i] = decode(insn, routine->narrow, slots);
+        if (insn->op == GK_OP_CELL || insn->op == GK_OP_CONST) code[i].read = of_slot[insn->dst];
+        if (insn->op != GK_OP_LOAD || frame->across_bars) continue;
+        if (!of_slot[insn->a]) of_slot[insn->a] = GK_NEW(task, settings, 1);
+        code[i].read = of_slot[insn->a];
     }
     machine *run = best_machine();
     for (uint32_t done = 0; done < strip.count; done += width)

@@ -214,12 +214,10 @@ GK_INLINE void NAMED(run)(const decoded *code, const gk_frame *frame, gk_place a
         EITHER(CONST): {
             const SLOT number = (SLOT)insn->number;
             ALL d[i] = number;
+            if (now->read) NAMED(survey)(now->read, d, n);
             continue;
         }
-        EITHER(BEGIN):
-            for (now = next; now->insn->op != GK_OP_END; now++)
-                if (now->insn->op == GK_OP_LOAD && !across) NAMED(survey)(now->read, ROW(a), n);
-            continue;
+        EITHER(BEGIN): continue;
         EITHER(END): return;
         EITHER(JUMP): next = code + insn->index; continue;
         EITHER(SKIP):
@@ -242,6 +240,7 @@ GK_INLINE void NAMED(run)(const decoded *code, const gk_frame *frame, gk_place a
             if (across) d[0] = (SLOT)*cell;
             else EACH d[i] = (SLOT)cell[i];
             NAMED(pad)(d, across ? 1 : n, n);
+            if (now->read) NAMED(survey)(now->read, d, n);
             continue;
         }
         EITHER(SAVE): {
