@@ -106,13 +106,6 @@ static decoded decode(const gk_insn *insn, bool narrow, char *slots)
     return pair.handler ? pair : made;
 }
 
-static pattern pattern_of(const int32_t *at, size_t count)
-{
-    bool same = true, rising = true;
-    for (size_t i = 1; i < count; i++) same &= at[i] == at[0], rising &= at[i] - at[0] == (int32_t)i;
-    return same ? SAME : rising ? RISING : SCATTERED;
-}
-
 #define SLOT float
 #define BITS uint32_t
 #define NARROW true

@@ -53,12 +53,17 @@ GK_INLINE bool NAMED(rises_by)(const SLOT *a, int step, size_t n)
     return !stray;
 }
 
+static pattern NAMED(pattern_of)(const SLOT *values, size_t n)
+{
+    return NAMED(rises_by)(values, 0, n) ? SAME : NAMED(rises_by)(values, 1, n) ? RISING : SCATTERED;
+}
+
 static void NAMED(survey)(settings *read, const SLOT *values, size_t n)
 {
     for (size_t i = 0; i < WHOLE(n); i++) read->at[i] = (int32_t)values[i];
     for (size_t i = 0; i < WHOLE(n); i += IN_LINE)
-        read->of_line[i / IN_LINE] = pattern_of(read->at + i, IN_LINE);
-    read->of_row = pattern_of(read->at, WHOLE(n));
+        read->of_line[i / IN_LINE] = NAMED(pattern_of)(values + i, IN_LINE);
+    read->of_row = NAMED(pattern_of)(values, WHOLE(n));
 }
 
 GK_INLINE void NAMED(gather)(gk_series series, int type, int64_t start, SLOT *d, const settings *read,
