@@ -255,7 +255,7 @@ static void launch(gk_engine *engine, const gk_work *work, gk_frame frame)
     gk_interp_launch *code = &((gk_interp_work *)work->prepared)->code;
     uint32_t threads, blocks = gk_shape_interp(gpu->card, work, &frame, &threads);
     const void *kernel = gk_interpreter_kernel(code->kind, code->narrow);
-    if (work->parallel || code->kind >= GK_SOLO)
+    if (code->kind >= GK_SOLO)
         gk_launch(engine, kernel, blocks, threads, (void *[]){&frame, code}, code->shared_bytes, gpu->stream);
     else
         gk_launch_in_turns(engine, work, kernel, threads, (void *[]){&frame, code}, code->shared_bytes);

@@ -170,11 +170,11 @@ void gk_launch_jit(gk_engine *engine, const gk_work *work, gk_frame frame)
                                 : BARS_PER_LANE); /* a small job is over soonest when every thread has one */
         gk_cut_chunks(&frame, work->parallel, BLOCKS_WANTED * gpu->card.processors,
                       each * (frame.across_bars ? m->threads : 1));
-        if (!sides && !work->parallel)
-            gk_launch_in_turns(engine, work, m->kernel, m->threads, (void *[]){&frame}, 0);
-        else
+        if (sides)
             gk_launch(engine, m->kernel, frame.units, m->threads, (void *[]){&frame}, 0,
-                      sides ? gpu->side[i % sides] : gpu->stream);
+                      gpu->side[i % sides]);
+        else
+            gk_launch_in_turns(engine, work, m->kernel, m->threads, (void *[]){&frame}, 0);
     }
     gk_join_streams(engine, sides);
 }

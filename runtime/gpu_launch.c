@@ -57,7 +57,7 @@ void gk_launch_in_turns(gk_engine *engine, const gk_work *work, const void *kern
                   least = (int32_t)fmax(LEAST_COST / work->routines->cost, LEAST_BARS);
     const int32_t turn = (GK_MAX(bars / TURNS, least) + 3) / 4 * 4; /* see GK_ALIGNED_BAR */
     int resident = 0;
-    if (bars >= 2 * turn)
+    if (!work->parallel && bars >= 2 * turn)
         GK_CUDA(engine->task,
                 cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, (int)threads, shared));
     const size_t wave = (size_t)resident * gpu->card.processors;

@@ -95,7 +95,7 @@ void gk_join_streams(gk_engine *engine, size_t sides);
 void gk_launch(gk_engine *engine, const void *kernel, uint32_t blocks, uint32_t threads, void **arguments,
                size_t shared, cudaStream_t stream);
 
-/* For routines that carry state, with a block for each strip. */
+/* A block for each unit, on the main stream; or in turns, where the routines carry state and that pays. */
 void gk_launch_in_turns(gk_engine *engine, const gk_work *work, const void *kernel, uint32_t threads,
                         void **arguments, size_t shared);
 
