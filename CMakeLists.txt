@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(gk VERSION 0.1.0 LANGUAGES C)
 
 option(GK_CUDA "Build the GPU modes if a CUDA toolkit is found" ON)
+option(GK_NEED_CUDA "Fail if no CUDA toolkit is found" OFF)
 option(GK_TESTS "Build the tests if cmocka is found" ON)
 option(GK_WERROR "Treat warnings as errors" OFF)
 set(GK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -20,12 +21,16 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # after arithmetic, and saying so lets loops vectorize.
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-math-errno;-fno-trapping-math>")
+add_compile_options($<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-unknown-pragmas>) # hints for GCC's vectorizer
 if(GK_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Werror>)
 endif()
 if(GK_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GK_SANITIZE};-fno-sanitize-recover=all;-g1>")
   add_link_options(-fsanitize=${GK_SANITIZE})
+  if(CMAKE_C_COMPILER_ID STREQUAL Clang AND GK_SANITIZE MATCHES address)
+    add_compile_options(-D__SANITIZE_ADDRESS__=1 -Wno-macro-redefined) # GCC's macro, which older Clangs lack
+  endif()
 endif()
 
 include(GNUInstallDirs)
@@ -34,18 +39,23 @@ find_package(PkgConfig REQUIRED)
 
 if(GK_CUDA)
   find_package(CUDAToolkit 12.8 QUIET)
+  # pip shows nothing of a build that succeeds, so the owner of a GPU would not learn that gk cannot use it.
+  if(NOT CUDAToolkit_FOUND AND (GK_NEED_CUDA OR (SKBUILD AND EXISTS /proc/driver/nvidia)))
+    message(FATAL_ERROR "gk: the GPU modes need the CUDA toolkit, 12.8 or later, and nvcc was not found. Install it, "
+                        "or gk's wheel. For the cpu mode alone, give pip -C cmake.define.GK_CUDA=OFF.")
+  endif()
 endif()
 if(NOT (GK_CUDA AND CUDAToolkit_FOUND))
   message(STATUS "gk: building without the CUDA toolkit (12.8 or later), so with the cpu mode only")
 endif()
 
+set(GK_GENERATED ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${GK_GENERATED})
 add_subdirectory(kernels)
 add_subdirectory(lang)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
-if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
-  add_subdirectory(cli)
-endif()
+add_subdirectory(cli)
 
 add_subdirectory(examples)
 add_executable(bench_push EXCLUDE_FROM_ALL bench/push.c)

@@ -59,8 +59,8 @@ extern "C" __global__ void chain_registers(const float *__restrict__ p, int bars
     out[i] = b1;
 }
 
-/* A program per thread, of 24 instructions: add, subtract, multiply, fmin or fmax, then dst, a and b, a byte
- * each. It computes every operation and keeps one. */
+/* Each thread runs its own program of 24 instructions. An instruction is four bytes: the operation (add,
+ * subtract, multiply, fmin or fmax), dst, a and b. The thread computes all five and keeps one. */
 extern "C" __global__ void branch_free(const float *__restrict__ p, int bars, int lanes, const float *start,
                                        const unsigned *programs, float *out)
 {

@@ -13,17 +13,28 @@ from typing import Any
 import cupy as cp
 import numpy as np
 from cupyx.scipy.ndimage import correlate1d
-from measure import ROOT, Array, Row, kernel_time, median_time, same_bits, wall_time
-from on_gpu import FOLDER, MODES, device_time
+from measure import (
+    ROOT,
+    SCRATCH,
+    Array,
+    Row,
+    WrongAnswer,
+    chosen,
+    kernel_time,
+    median_time,
+    same_bits,
+    wall_time,
+)
+from on_gpu import device_time
 
 EXAMPLES = ROOT / "examples"
-# Steps of a tenth, from 10 to 1,000.
+# From 10 to 1,000, each about 10% more than the last.
 PASSES = sorted({round(10 * 100 ** (i / 49)) for i in range(50)} | {90, 100})
 SHOWN = (10, 90, 100, 1000)
 
 
 def build(name: str, *command: str) -> str:
-    made = str(Path(FOLDER.name) / name)
+    made = str(SCRATCH / name)
     subprocess.run([*command, "-o", made], check=True, cwd=ROOT / "bench")
     return made
 
@@ -38,7 +49,7 @@ def plain_kernels() -> Any:
 
 
 def copy_time(values: Any) -> float:
-    """By the host's clock, as gk's kernel time is."""
+    """Times a device-to-device copy by the host's clock, which is how gk times its kernels."""
     target = cp.empty_like(values)
 
     def copy() -> None:
@@ -50,15 +61,15 @@ def copy_time(values: Any) -> float:
 
 def check_close(what: str, got: Any, wanted: Any, error: float) -> None:
     if not (worst := float(cp.abs(cp.asarray(got) - cp.asarray(wanted)).max())) <= error:
-        raise SystemExit(f"{what} is off by up to {worst:.3g}")
+        raise WrongAnswer(f"{what} is off by up to {worst:.3g}")
 
 
 def curve() -> Iterator[Row]:
     """The C program checks each mode against the CPU."""
     library = Path(os.environ["GK_LIBRARY"]).resolve()
     links = [f"-L{library.parent}", f"-l:{library.name}", "-Xlinker", f"-rpath={library.parent}"]
-    program = build("curve", "nvcc", "-O2", "-I../runtime", "curve.c", *links)
-    for count, mode in itertools.product((10_000_000, 2000), MODES):
+    program = build("curve", "nvcc", "-O2", "-I../runtime/include", "curve.c", *links)
+    for count, mode in itertools.product((10_000_000, 2000), chosen("jit", "interp")):
         seconds, base = map(
             float, subprocess.check_output([program, EXAMPLES / "curve.gk", mode, str(count)]).split()
         )
@@ -67,7 +78,7 @@ def curve() -> Iterator[Row]:
 
 
 def loop() -> Iterator[Row]:
-    """Every count is measured. A few get a row, and so does the worst of them all."""
+    """Measures every count in PASSES, but reports only a few of them and the worst."""
     count = 128_000_000
     values = cp.random.default_rng(1).random(count, cp.float32)
     wanted, rows = cp.empty_like(values), []
@@ -133,7 +144,7 @@ def sieve() -> Iterator[Row]:
     arguments = (*map(cp.asarray, (prime, logp, offset)), np.int32(len(prime)), np.int32(bins), out)
     atomic = device_time(lambda: kernel((-(-bins // 12288),), (512,), arguments))
     same_bits("the sieve's baselines", out.get(), wanted)
-    for mode in MODES:
+    for mode in chosen("jit", "interp"):
         data = {"p": prime, "logp": logp, "offset": offset}
         seconds, result = kernel_time(EXAMPLES / "sieve.gk", data, params={"N": bins}, mode=mode)
         same_bits(f"sieve.gk in {mode}", result.bins["h"].to_numpy(), wanted)

@@ -54,7 +54,7 @@ int main(int argc, char **argv)
     float *values = malloc(3 * bytes), *got = values + count, *wanted = got + count;
     if (!values) return fputs("curve: out of memory\n", stderr), 1;
     for (uint32_t i = 0; i < count; i++)
-        values[i] = (float)pow(10, -3.1 + 5.2 * (i * 2654435761U) / 0x1p32); /* scattered */
+        values[i] = (float)pow(10, -3.1 + 5.2 * (i * 2654435761U) / 0x1p32); /* in scattered order */
     for (int i = 0; i < NODES; i++) nodes[i] = i % 17;
 
     void *in, *out;

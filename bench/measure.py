@@ -1,8 +1,13 @@
-"""What every workload is measured with. A time is the median of three runs after a warm-up."""
+"""Timing and checking, shared by the workloads. A time is the median of three runs after a warm-up."""
 
+import json
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +17,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Figures = Mapping[str, float]
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "bench" / "workloads"
+GKRUN = Path(os.environ.get("GKRUN", ROOT / "build" / "gkrun"))
+FOLDER = tempfile.TemporaryDirectory()
+SCRATCH = Path(FOLDER.name)
+CACHE = SCRATCH / "cache"  # of compiled kernels; run.py has gk use it, so that first compiles are cold
+MODES = ("jit", "interp", "cpu", "auto")
 RUNS = 3
+# A child's peak memory starts at its parent's, so gkrun is started by a small process.
+LAUNCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+@dataclass
+class Settings:
+    """What the command line of run.py chose."""
+
+    modes: Sequence[str] = MODES
+    release: Path | None = None  # the gkrun of an earlier release
+
+
+SETTINGS = Settings()
+
+
+class Skipped(Exception):
+    """A workload lacks something that it needs."""
+
+
+class WrongAnswer(Exception):
+    """gk and a baseline disagree, so their times mean nothing."""
 
 
 @dataclass
@@ -27,6 +61,14 @@ class Row:
     baseline: str
     baseline_seconds: float
     note: str = ""
+
+
+def chosen(*modes: str) -> list[str]:
+    return [mode for mode in modes if mode in SETTINGS.modes]
+
+
+def release_name() -> str:
+    return "release " + subprocess.check_output([str(SETTINGS.release), "--version"], text=True).split()[1]
 
 
 def median_time(run: Callable[[], float]) -> float:
@@ -44,25 +86,37 @@ def wall_time(work: Callable[[], object]) -> float:
 
 
 def kernel_time(source: Any, data: object, **options: Any) -> tuple[float, gk.Result]:
-    """Also gives the warm-up's result, which has the cold compile among its figures."""
+    """Gives gk's kernel time, and the warm-up's result, whose figures include the cold compile."""
     first = gk.run(source, data, progress=False, **options)
     again = (gk.run(source, data, progress=False, **options) for _ in range(RUNS))
     return statistics.median(result.figures["kernel"] for result in again), first
 
 
+def gkrun_figures(arguments: Sequence[object], gkrun: Path = GKRUN) -> Figures:
+    """Runs gkrun, which has to be given `-o`, and gives its timings with two more figures.
+
+    `started` is the wall time less `init`, which is CUDA's start and end. `peak` is the bytes of host memory.
+    """
+    timings = SCRATCH / "timings.json"
+    command = [sys.executable, "-c", LAUNCHER, *map(str, [gkrun, *arguments]), f"--timings={timings}"]
+    peak = 1024.0 * int(subprocess.check_output(command))
+    seconds = json.loads(timings.read_text())
+    return {**seconds, "started": seconds["wall"] - seconds["init"], "peak": peak}
+
+
 def same_bits(what: str, got: Array, wanted: Array) -> None:
     same = (got == wanted) & (np.signbit(got) == np.signbit(wanted)) | np.isnan(got) & np.isnan(wanted)
     if got.shape != wanted.shape or not same.all():
-        raise SystemExit(
+        raise WrongAnswer(
             f"{what}: {np.count_nonzero(~same)} of {same.size} values differ from the baseline's"
         )
 
 
 def nearly_all_close(what: str, got: Array, wanted: Array) -> None:
-    """For a baseline that rounds its averages differently, and so flips the odd comparison."""
+    """For a baseline that rounds its averages differently, and so flips a few comparisons."""
     share = np.mean(np.abs(got / wanted - 1) < 1e-8)
     if not share > 0.99:
-        raise SystemExit(f"{what}: only {share:.1%} of the lanes agree with the baseline's")
+        raise WrongAnswer(f"{what}: only {share:.1%} of the lanes agree with the baseline's")
 
 
 def near_one(bars: int) -> Array:

@@ -1,11 +1,32 @@
-"""The workloads in the cpu mode, beside Numba and vectorbt."""
+"""The workloads in the cpu mode, beside Numba, vectorbt and an earlier release."""
 
 import os
-from collections.abc import Iterator
+import statistics
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
 import gk
 import numpy as np
-from measure import WORKLOADS, Row, kernel_time, nearly_all_close, random_walk, returns, sweep_grid, wall_time
+from measure import (
+    GKRUN,
+    SETTINGS,
+    WORKLOADS,
+    Figures,
+    Row,
+    Skipped,
+    candles,
+    chosen,
+    kernel_time,
+    nearly_all_close,
+    random_walk,
+    release_name,
+    returns,
+    same_bits,
+    sweep_grid,
+    wall_time,
+)
+from strategies import BARS, RULE_BARS, RULES, SWEEPS, median_run, run_gkrun
 
 
 def sweep_on_cpu() -> Iterator[Row]:
@@ -53,3 +74,62 @@ def cross_on_cpu() -> Iterator[Row]:
     yield Row(
         "cross.gk, 1,000 lanes, one core, wall time", "cpu", wall_time(ours), "vectorbt", wall_time(theirs)
     )
+
+
+def symbols() -> Iterator[Row]:
+    """256 symbols of different lengths with one lane each, beside the longest of them with 256 lanes."""
+    longest = candles(5_000)
+    many = {f"s{i}": {name: x[: 5_000 - 5 * i].copy() for name, x in longest.items()} for i in range(256)}
+
+    def run(data: object, slow: int | range, mode: str) -> tuple[float, gk.Result]:
+        params: dict[str, int | range] = {"fast": 10, "slow": slow}
+        once = partial(gk.run, WORKLOADS / "cross.gk", mode=mode, bars_per_year=252, progress=False)
+        runs = [once(data, params) for _ in range(6)]
+        phases = ("compile", "upload", "kernel", "download")
+        return statistics.median(sum(r.figures[phase] for phase in phases) for r in runs[1:]), runs[0]
+
+    for mode in chosen("cpu", "interp", "jit"):
+        try:
+            (seconds, together), (base, _) = run(many, 30, mode), run(longest, range(30, 286), mode)
+        except gk.MachineError:
+            continue
+        alone = [run(many[f"s{i}"], 30, "cpu")[1].results["sharpe"][0] for i in (0, 100, 255)]
+        same_bits(f"symbols in {mode}", together.results["sharpe"].to_numpy()[[0, 100, 255]], np.array(alone))
+        yield Row("cross.gk, 256 symbols x 1 lane", mode, seconds, "1 symbol x 256 lanes", base)
+
+
+def beside_release(workload: str, arguments: Sequence[object], bars: int, threads: int) -> Iterator[Row]:
+    """Both times are gkrun's wall times, and the two have to give the same bits in every result."""
+    if not SETTINGS.release:
+        raise Skipped("it needs --release")
+    results = {}
+
+    def run(gkrun: Path) -> Figures:
+        figures, results[gkrun] = run_gkrun([*arguments, "--mode", "cpu", "--threads", threads], bars, gkrun)
+        return figures
+
+    seconds, base = (median_run(partial(run, gkrun), "wall")["wall"] for gkrun in (GKRUN, SETTINGS.release))
+    same_bits(workload, results[GKRUN].to_numpy(float), results[SETTINGS.release].to_numpy(float))
+    yield Row(workload, "cpu", seconds, release_name(), base, f"{threads} thread{'s' * (threads > 1)}")
+
+
+def sweep_beside_release(name: str) -> Iterator[Row]:
+    grid = [
+        word
+        for param, values in SWEEPS[name].params(stride=8).items()
+        for word in ("-p", f"{param}={values}")
+    ]
+    threads = len(os.sched_getaffinity(0))
+    return beside_release(f"{name}.gk, 4,096 lanes", [SWEEPS[name].path, *grid], BARS, threads)
+
+
+def reversion_on_cpu() -> Iterator[Row]:
+    return sweep_beside_release("reversion")
+
+
+def breakout_on_cpu() -> Iterator[Row]:
+    return sweep_beside_release("breakout")
+
+
+def rules_on_cpu() -> Iterator[Row]:
+    return beside_release("rules.gk, 32,768 lanes", [RULES, "--sample", 32_768], RULE_BARS, 1)

@@ -1,23 +1,21 @@
 """The workloads in the GPU modes, beside hand-written CUDA, by kernel time. Needs CuPy."""
 
-import itertools
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import cupy as cp
 import gk
 import numpy as np
-import pandas as pd
 from measure import (
     ROOT,
+    SCRATCH,
     WORKLOADS,
     Array,
     Row,
-    candles,
+    WrongAnswer,
+    chosen,
     kernel_time,
     median_time,
     near_one,
@@ -28,10 +26,7 @@ from measure import (
     sweep_grid,
 )
 
-FOLDER = tempfile.TemporaryDirectory()
-MODES = ("jit", "interp")
 BARS, SWEEP_BARS = 10_000, 100_000
-GRID = {"fast": range(2, 258), "slow": range(258, 1282)}
 
 
 def device_time(work: Callable[[], object]) -> float:
@@ -47,11 +42,11 @@ def device_time(work: Callable[[], object]) -> float:
 
 
 @cache
-def baselines(fused: bool) -> Any:
-    """CuPy's own compile would flush subnormal numbers to zero."""
-    cubin, architecture = Path(FOLDER.name) / f"{fused}.cubin", cp.cuda.Device().compute_capability
+def kernels(source: str, fused: bool) -> Any:
+    """Compiles a file of bench/ with nvcc, since CuPy's own compile would flush subnormal numbers to zero."""
+    cubin, architecture = SCRATCH / f"{source}.{fused}.cubin", cp.cuda.Device().compute_capability
     options = [f"-arch=sm_{architecture}", f"-fmad={str(fused).lower()}", "-cubin", "-o", str(cubin)]
-    subprocess.run(["nvcc", *options, str(ROOT / "bench" / "baselines.cu")], check=True)
+    subprocess.run(["nvcc", *options, str(ROOT / "bench" / source)], check=True)
     return cp.RawModule(path=str(cubin))
 
 
@@ -61,7 +56,7 @@ def baseline(
     arguments: list[Any] = [
         cp.asarray(x) if isinstance(x, np.ndarray) else np.int32(x) for x in [*inputs, out]
     ]
-    kernel = baselines(fused).get_function(name)
+    kernel = kernels("baselines.cu", fused).get_function(name)
     return device_time(lambda: kernel((-(-lanes // 128),), (128,), arguments)), arguments[-1].get()
 
 
@@ -73,7 +68,7 @@ def chain() -> Iterator[Row]:
     lanes, close = 2_162_688, near_one(BARS)
     start = np.array([np.arange(1, lanes + 1) / lanes * k for k in (0.11, 0.22, 0.33, 0.44, 0.55)], "f4")
     base, wanted = baseline("chain_registers", lanes, [close, BARS, lanes, start], np.zeros(lanes, "f4"))
-    for mode in MODES:
+    for mode in chosen("jit", "interp"):
         seconds, result = kernel_time(WORKLOADS / "chain.gk", {"close": close}, mode=mode)
         same_bits(f"chain.gk in {mode}", result.results["buf1"].to_numpy(), wanted)
         yield Row("chain.gk", mode, seconds, "register kernel", base, resources(result))
@@ -89,51 +84,31 @@ def three() -> Iterator[Row]:
         "jit": ("register kernel, one fixed program", registers),
         "interp": ("shared-memory kernel", shared),
     }
-    for mode in MODES:
+    for mode in chosen("jit", "interp"):
         seconds, result = kernel_time(WORKLOADS / "three.gk", {"close": close}, mode=mode)
         same_bits(f"three.gk in {mode}", result.results["buf1"].to_numpy(), wanted)
         yield Row("three.gk", mode, seconds, *bases[mode], f"{result.figures['compile']:.2f} s of compiling")
 
 
-@cache
-def sweep_baseline() -> tuple[float, Array]:
-    close, (fast, slow) = random_walk(SWEEP_BARS), sweep_grid()
-    inputs = [close, returns(close), SWEEP_BARS, fast.size, fast, slow]
-    return baseline("sweep", fast.size, inputs, np.zeros((fast.size, 4)), fused=True)
-
-
-def check_against_cpu(what: str, result: gk.Result, data: object, **options: Any) -> None:
+def check_against_cpu(what: str, result: gk.Result, data: object) -> None:
     sample = result.results.iloc[:: max(len(result.results) // 64, 1)]
-    again = gk.run(result.program, data, lanes=sample[result.keys], mode="cpu", progress=False, **options)
+    again = gk.run(result.program, data, lanes=sample[result.keys], mode="cpu", progress=False)
     same_bits(what, sample.to_numpy(), again.results.to_numpy())
 
 
 def sweep() -> Iterator[Row]:
-    data, (base, wanted) = {"close": random_walk(SWEEP_BARS)}, sweep_baseline()
-    for mode in MODES:
+    close, (fast, slow) = random_walk(SWEEP_BARS), sweep_grid()
+    data, inputs = {"close": close}, [close, returns(close), SWEEP_BARS, fast.size, fast, slow]
+    base, wanted = baseline("sweep", fast.size, inputs, np.zeros((fast.size, 4)), fused=True)
+    for mode in chosen("jit", "interp"):
         seconds, result = kernel_time(WORKLOADS / "sweep.gk", data, mode=mode)
         nearly_all_close(f"sweep.gk in {mode}", result.results["wealth"].to_numpy(), wanted[:, 0])
         check_against_cpu(f"sweep.gk in {mode}", result, data)
         yield Row("sweep.gk", mode, seconds, "CUDA C", base, resources(result))
 
 
-def cross() -> Iterator[Row]:
-    data = {"close": random_walk(SWEEP_BARS)}
-    for mode in MODES:
-        seconds, result = kernel_time(WORKLOADS / "cross.gk", data, params=GRID, mode=mode, bars_per_year=252)
-        check_against_cpu(f"cross.gk in {mode}", result, data, bars_per_year=252)
-        yield Row(
-            "cross.gk, ten results",
-            mode,
-            seconds,
-            "CUDA C of sweep.gk",
-            sweep_baseline()[0],
-            resources(result),
-        )
-
-
 def add() -> Iterator[Row]:
-    """Two f32 columns in and an f64 series out are 16 bytes a bar, as is a copy of 8."""
+    """Two f32 columns in and an f64 series out are 16 bytes a bar, as is a copy of 8 bytes."""
     bars = 256_000_000
     a, b = (column.get() for column in cp.random.default_rng(1).random((2, bars), cp.float32))
     source, target = cp.random.default_rng(2).random(bars), cp.empty(bars)
@@ -141,10 +116,10 @@ def add() -> Iterator[Row]:
         lambda: cp.cuda.runtime.memcpyAsync(target.data.ptr, source.data.ptr, source.nbytes, 3, 0)
     )
     data, wanted = gk.load({"a": a, "b": b}), np.add(a, b, dtype="f8")
-    for mode in MODES:
+    for mode in chosen("jit", "interp"):
         seconds, result = kernel_time(WORKLOADS / "add.gk", data, mode=mode)
         if not np.array_equal(result.series["buf3"].to_numpy(), wanted):
-            raise SystemExit(f"add.gk in {mode} differs from NumPy")
+            raise WrongAnswer(f"add.gk in {mode} differs from NumPy")
         yield Row(
             "add.gk", mode, seconds, "device-to-device copy", base, f"{16 * bars / seconds / 1e9:.0f} GB/s"
         )
@@ -181,19 +156,3 @@ def population() -> Iterator[Row]:
     compiling = median_time(lambda: gk.run(few, data, mode="interp", threads=1).figures["compile"])
     note = f"{20_000 / compiling:,.0f} programs compiled a second on one core"
     yield Row("270,336 random programs", "interp", seconds, "branch-free kernel", base, note)
-
-
-def examples() -> Iterator[Row]:
-    """Strategies that gk was not tuned on, 65,536 lanes each, beside as many lane-bars of sweep.gk."""
-    bars = 20_000
-    data = gk.load(pd.DataFrame(candles(bars), pd.date_range("1950-01-01", periods=bars)))
-    grids: dict[str, dict[str, Any]] = {
-        "breakout.gk": {"n": range(5, 261), "atrs": "1..6.1:0.02"},
-        "reversion.gk": {"oversold": "5..30.5:0.1", "trend": range(50, 306)},
-        "volatility.gk": {"lookback": range(20, 276), "risk": "0.05..0.305:0.001"},
-    }
-    base = sweep_baseline()[0] * bars / SWEEP_BARS / 4
-    for (name, grid), mode in itertools.product(grids.items(), MODES):
-        seconds, result = kernel_time(ROOT / "examples" / name, data, params=grid, mode=mode)
-        check_against_cpu(f"{name} in {mode}", result, data)
-        yield Row(name, mode, seconds, "CUDA C of sweep.gk", base, resources(result))

@@ -1,8 +1,9 @@
 """Times gk beside its baselines, each result checked first, and writes the tables and chart of the manual.
 
-    PYTHONPATH=python GK_LIBRARY=build/libgk.so python3 bench/run.py [--docs FOLDER] [WORKLOAD...]
+    PYTHONPATH=python GK_LIBRARY=build/libgk.so python3 bench/run.py [OPTION...] [NAME...]
 
-A workload whose packages or GPU are missing is skipped, with a message.
+A workload that lacks a package, a GPU or --release is skipped, with a message. One whose answers are wrong is
+reported, the others still run, and the exit status is 1.
 """
 
 import argparse
@@ -12,24 +13,64 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 import gk
-from measure import WORKLOADS, Row
+from measure import CACHE, MODES, SETTINGS, WORKLOADS, Row, Skipped, WrongAnswer, chosen
 
-# Each table of docs/performance.md, with the module and function of each of its workloads.
+
+class Workload(NamedTuple):
+    """A function that gives rows, and the modes that those are in."""
+
+    module: str
+    name: str
+    modes: tuple[str, ...]
+
+
+JIT, INTERP, CPU = ("jit",), ("interp",), ("cpu",)
+GPU = JIT + INTERP
+# The tables of docs/performance.md. The chart draws the first.
 TABLES = {
-    "gpu": [("on_gpu", name) for name in ("chain", "three", "sweep", "cross", "add", "population")],
-    "examples": [("on_gpu", "examples")],
-    "classics": [("classics", name) for name in ("curve", "loop", "filters", "sieve")],
-    "peers": [("peers", "numba_cuda"), ("peers", "jax_scan"), ("on_cpu", "sweep_on_cpu")],
-    "vectorbt": [("on_cpu", "cross_on_cpu")],
-    "auto": [("whole_runs", "auto")],
-    "scaling": [("whole_runs", "scaling")],
+    "strategies": [
+        *(Workload("strategies", name, GPU) for name in ("reversion", "breakout")),
+        Workload("strategies", "rules", JIT),
+        Workload("strategies", "search", JIT),
+        Workload("strategies", "rule_lines", INTERP),
+        *(Workload("strategies", name, GPU) for name in ("volatility", "bands", "futures", "cross")),
+    ],
+    "cpu_strategies": [
+        Workload("on_cpu", name, CPU) for name in ("reversion_on_cpu", "breakout_on_cpu", "rules_on_cpu")
+    ],
+    "portfolios": [Workload("portfolios", "rotation", JIT)],
+    "portfolio_scaling": [Workload("portfolios", "rotation_scaling", CPU + JIT)],
+    "cpu_portfolios": [Workload("portfolios", name, CPU) for name in ("rotation_on_cpu", "alphas_on_cpu")],
+    "gpu": [
+        *(Workload("on_gpu", name, GPU) for name in ("chain", "three", "sweep", "add")),
+        Workload("on_gpu", "population", INTERP),
+    ],
+    "classics": [
+        Workload("classics", "curve", GPU),
+        Workload("classics", "loop", JIT),
+        Workload("classics", "filters", JIT),
+        Workload("classics", "sieve", GPU),
+    ],
+    "peers": [
+        Workload("peers", "numba_cuda", JIT),
+        Workload("peers", "jax_scan", JIT),
+        Workload("on_cpu", "sweep_on_cpu", CPU),
+    ],
+    "vectorbt": [Workload("on_cpu", "cross_on_cpu", CPU)],
+    "symbols": [Workload("on_cpu", "symbols", CPU + GPU)],
+    "auto": [Workload("whole_runs", "auto", ("auto",))],
+    "scaling": [Workload("whole_runs", "cross_scaling", JIT), Workload("strategies", "rules_scaling", JIT)],
+    "cliffs": [
+        Workload("cliffs", name, CPU)
+        for name in ("long_median", "long_rank", "unfilled_window", "many_shards", "many_trades")
+    ],
 }
-PACKAGES = ("numpy", "numba", "jax", "vectorbt")
+PACKAGES = ("numpy", "numba", "jax", "vectorbt", "kunquant")
 
 
 def find_gpu() -> str | None:
@@ -82,13 +123,13 @@ def chart(rows: list[Row], path: Path) -> None:
 
     figure = Figure(figsize=(8, 0.32 * len(rows) + 1), layout="constrained")
     axes, ratios = figure.subplots(), [row.seconds / row.baseline_seconds for row in rows]
-    labels = [f"{row.workload}, {row.mode}" for row in rows]
+    labels = [f"{row.workload}, {row.mode} / {row.baseline}" for row in rows]
     colours = ["#1f6fb2" if row.mode == "jit" else "#e08a1e" for row in rows]
     bars = axes.barh(labels, [ratio - 1 for ratio in ratios], left=1, color=colours)
     axes.bar_label(bars, [f"{ratio:.3g}" for ratio in ratios], padding=3)
     axes.set(
         xscale="log",
-        xlim=(min(ratios) / 2, max(ratios) * 2),
+        xlim=(min(*ratios, 1) / 2, max(*ratios, 1) * 2),
         xlabel="gk's time over the baseline's; left is faster",
     )
     axes.axvline(1, color="black", linewidth=1)
@@ -96,48 +137,81 @@ def chart(rows: list[Row], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def measure(module: str, name: str, gpu: str | None) -> list[Row]:
+def measure(workload: Workload, gpu: str | None) -> list[Row]:
     try:
-        if gpu or module == "on_cpu":
-            return list(getattr(importlib.import_module(module), name)())
-        print(f"skipped {name}: it needs a GPU", file=sys.stderr)
-    except ModuleNotFoundError as error:
-        print(f"skipped {name}: {error}", file=sys.stderr)
-    return []
+        if not gpu and "cpu" not in workload.modes:
+            raise Skipped("it needs a GPU")
+        return list(getattr(importlib.import_module(workload.module), workload.name)())
+    except (ModuleNotFoundError, Skipped) as error:
+        print(f"skipped {workload.name}: {error}", file=sys.stderr)
+        return []
 
 
-def main() -> None:
+def find_table(page: Path, title: str) -> tuple[str, str]:
+    """Gives the page's text before the table and after it."""
+    found = re.fullmatch(f"(.*<!-- {title} -->\n).*(<!-- /{title} -->.*)", page.read_text(), re.DOTALL)
+    if not found:
+        raise SystemExit(f"{page} needs the lines <!-- {title} --> and <!-- /{title} --> for that table")
+    return found[1], found[2]
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    known = [name for workloads in TABLES.values() for _, name in workloads]
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"of: {' '.join(known)}")
+    known = {title: [workload.name for workload in workloads] for title, workloads in TABLES.items()}
+    listed = "; ".join(f"{title}: {' '.join(names)}" for title, names in known.items())
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"a table or a workload, of {listed}")
+    parser.add_argument(
+        "--modes", type=lambda text: text.split(","), default=MODES, help=f"some of {','.join(MODES)}"
+    )
+    parser.add_argument("--release", type=Path, metavar="GKRUN", help="an earlier release, as a baseline")
     parser.add_argument(
         "--docs", type=Path, help="rewrite the tables of performance.md here that ran in full"
     )
     arguments = parser.parse_args()
-    if unknown := set(arguments.workloads) - set(known):
-        parser.error(f"no such workload: {' '.join(sorted(unknown))}")
-    gpu = find_gpu()
+    if unknown := set(arguments.names).difference(known, *known.values()):
+        parser.error(f"no such table or workload: {' '.join(sorted(unknown))}")
+    if unknown := set(arguments.modes) - set(MODES):
+        parser.error(f"no such mode: {' '.join(sorted(unknown))}")
+    if arguments.release and not shutil.which(arguments.release.resolve()):
+        parser.error(f"--release: {arguments.release} is not a program")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    SETTINGS.modes, SETTINGS.release = arguments.modes, arguments.release and arguments.release.resolve()
+    names, page = arguments.names or TABLES, arguments.docs and arguments.docs / "performance.md"
+    wanted = {
+        title: [w for w in workloads if (title in names or w.name in names) and chosen(*w.modes)]
+        for title, workloads in TABLES.items()
+    }
+    for title in TABLES:
+        if page and wanted[title]:
+            find_table(page, title)  # so that a missing place shows before the long runs
+    gpu, status = find_gpu(), 0
     machine = describe_machine(gpu)
     for title, workloads in TABLES.items():
-        parts = [
-            measure(module, name, gpu) if name in (arguments.workloads or known) else []
-            for module, name in workloads
-        ]
+        parts = []
+        for workload in wanted[title]:
+            try:
+                parts.append(measure(workload, gpu))
+            except WrongAnswer as error:
+                print(f"WRONG: {error}", file=sys.stderr)
+                status = 1
         rows = [row for part in parts for row in part]
         if rows:
             print(table(rows, machine), end="\n\n", flush=True)
-        if not arguments.docs or not all(parts):
-            continue
-        page, start, end = arguments.docs / "performance.md", f"<!-- {title} -->\n", f"\n<!-- /{title} -->"
-        text = page.read_text()
-        page.write_text(text[: text.index(start)] + start + table(rows, machine) + text[text.index(end) :])
-        if title == "gpu":
-            chart(rows, arguments.docs / "performance.png")
+        every_mode = all(mode in SETTINGS.modes for workload in workloads for mode in workload.modes)
+        if page and every_mode and len(parts) == len(workloads) and all(parts):
+            before, after = find_table(page, title)
+            page.write_text(f"{before}{table(rows, machine)}\n{after}")
+            if title == "strategies":
+                chart(rows, arguments.docs / "performance.png")
+    return status
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as cache:  # so that first compiles are cold
-        os.environ["GK_CACHE_DIR"] = cache
-        main()
+    os.environ["GK_CACHE_DIR"] = str(CACHE)
+    sys.exit(main())

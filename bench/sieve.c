@@ -1,4 +1,4 @@
-/* examples/sieve.gk on one core, a block of the second cache at a time. `next` starts as the offsets, and
+/* examples/sieve.gk on one core, in blocks that fit the L2 cache. `next` starts as the offsets, and
  * `out` as zeros. */
 void sieve(const int *prime, const int *logp, int *next, int primes, int bins, int *out)
 {

@@ -1,48 +1,26 @@
 """Whole runs of gkrun, by wall time: how well `auto` chooses, and how time and memory scale."""
 
-import json
-import os
 import shutil
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
-from measure import ROOT, WORKLOADS, Row, random_walk
+from measure import CACHE, SCRATCH, WORKLOADS, Row, WrongAnswer, gkrun_figures, random_walk
 
-GKRUN = os.environ.get("GKRUN", str(ROOT / "build" / "gkrun"))
-FOLDER = tempfile.TemporaryDirectory()
-HERE = Path(FOLDER.name)
-# A child's peak memory starts at its parent's, so gkrun is started by a small process.
-LAUNCHER = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 CPU_PATIENCE = 2e9  # lane-bars past which `cpu` has no chance, and is not tried
 
 
 def gkrun(lanes: tuple[int, int], bars: int, mode: str, cold: bool = False) -> tuple[float, float, str]:
-    """Runs cross.gk over so many fast and slow lengths. Gives wall seconds, peak bytes and the best lanes."""
-    data, timings, cache = HERE / f"{bars}.npy", HERE / "timings.json", HERE / "cache"
+    """Runs cross.gk with `lanes` fast and slow lengths. Gives wall seconds, peak bytes and the top lanes."""
+    data, best = SCRATCH / f"{bars}.npy", SCRATCH / "best.csv"
     if not data.exists():
         np.save(data, random_walk(bars))
     if cold:
-        shutil.rmtree(cache, ignore_errors=True)
+        shutil.rmtree(CACHE, ignore_errors=True)
     fast, slow = lanes
-    command = [GKRUN, str(WORKLOADS / "cross.gk"), str(data), "--mode", mode, f"--timings={timings}"]
-    command += ["-p", f"fast=2..{fast + 1}", "-p", f"slow={fast + 2}..{fast + slow + 1}"]
-    command += ["--bars-per-year", "252", "--top", "100", "--by", "sharpe"]
-    environment = {**os.environ, "GK_CACHE_DIR": str(cache)}
-    done = subprocess.run(
-        [sys.executable, "-c", LAUNCHER, *command],
-        stdout=subprocess.PIPE,
-        env=environment,
-        text=True,
-        check=True,
-    )
-    best, peak = done.stdout.rsplit(maxsplit=1)
-    return json.loads(timings.read_text())["wall"], 1024.0 * int(peak), best
+    grid = ["-p", f"fast=2..{fast + 1}", "-p", f"slow={fast + 2}..{fast + slow + 1}"]
+    options = ["--mode", mode, "--bars-per-year", "252", "--top", "100", "--by", "sharpe", "-o", best]
+    figures = gkrun_figures([WORKLOADS / "cross.gk", data, *grid, *options])
+    return figures["wall"], figures["peak"], best.read_text()
 
 
 def auto() -> Iterator[Row]:
@@ -63,14 +41,14 @@ def auto() -> Iterator[Row]:
             chosen = gkrun(lanes, bars, "auto", cache == "cold")
             named = {**others, "jit": gkrun(lanes, bars, "jit", cache == "cold")}
             if any(run[2] != chosen[2] for run in named.values()):
-                raise SystemExit(f"the modes disagree on {count} lanes x {bars} bars")
+                raise WrongAnswer(f"the modes disagree on {count} lanes x {bars} bars")
             best = min(named, key=lambda mode: named[mode][0])
             note = ", ".join(f"{mode} {run[0]:.3f} s" for mode, run in named.items())
             size = f"{count:,} lane{'s' * (count > 1)} x {bars:,} bars"
             yield Row(f"{size}, {cache}", "auto", chosen[0], best, named[best][0], note)
 
 
-def scaling() -> Iterator[Row]:
+def cross_scaling() -> Iterator[Row]:
     gkrun((100, 100), 1_000, "jit")
     base = gkrun((1_000, 10_000), 1_000, "jit")[0]
     for name, lanes, bars in (

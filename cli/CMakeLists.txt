@@ -1,11 +1,11 @@
-# Jansson is linked statically where it can be, so that the binary runs on a machine without it.
-find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
-find_library(JANSSON_LIBRARY NAMES libjansson.a jansson REQUIRED)
+# utf8proc is linked statically where it can be, so that the binary runs on a machine without it.
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED)
 
-add_executable(gkrun compare.c console.c describe.c difference.c follow.c lanes.c main.c npy.c number.c
-                     options.c output.c report.c session.c sheet.c stack.c summary.c text.c)
-target_include_directories(gkrun PRIVATE ${JANSSON_INCLUDE_DIR})
-target_link_libraries(gkrun PRIVATE gk ${JANSSON_LIBRARY} m)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(gkrun ${sources})
+target_include_directories(gkrun PRIVATE ${JANSSON_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
+target_link_libraries(gkrun PRIVATE gk ${JANSSON_LIBRARY} ${UTF8PROC_LIBRARY} m)
 
 # The manual's list of options is that of --help.
 file(READ options.def OPTIONS)

@@ -1,162 +1,85 @@
-/* --compare: the same job in every mode, with what each cost and whether the answers agree. */
+/* --compare: runs the job in every mode, and prints gk_compare's table as records or as a page of text. */
+#include "actions.h"
 #include "console.h"
-#include "difference.h"
-#include "report.h"
-#include "shape.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { CPU, INTERP, JIT, MODE_COUNT, FIGURE_COUNT = GK_ESTIMATE_JIT + 1 };
+enum { CPU, INTERP, JIT, MODE_COUNT };
 
 static const struct {
     const char *name, *meaning;
-    gk_figure estimate;
-} MODES[MODE_COUNT] = {{"cpu", "bytecode on the processor", GK_ESTIMATE_CPU},
-                       {"interp", "bytecode on the GPU, with nothing to compile", GK_ESTIMATE_INTERP},
-                       {"jit", "GPU code compiled for this program", GK_ESTIMATE_JIT}};
+} MODES[MODE_COUNT] = {{"cpu", "bytecode on the processor"},
+                       {"interp", "bytecode on the GPU, with nothing to compile"},
+                       {"jit", "GPU code compiled for this program"}};
 
 typedef struct {
-    int mode;
-    char *device;
-    double figure[FIGURE_COUNT];
-    double wall;     /* less the start of CUDA */
-    double estimate; /* made before any other mode had run */
-    double repaid;   /* the lane-bars from which jit is sooner than this mode */
-    difference difference;
-} trial;
-
-typedef struct {
-    trial trials[MODE_COUNT]; /* of the modes that ran; the first is the reference */
+    gk_table *runs; /* a row for each mode that ran */
     size_t count;
-    char *absent[MODE_COUNT]; /* why a mode did not run */
-    const trial *choice;
+    int mode[MODE_COUNT];     /* of each row */
+    char *device[MODE_COUNT]; /* of each row */
+    char *absent[MODE_COUNT]; /* for each mode: why it did not run, or NULL */
 } comparison;
-
-/* ---- Running ---------------------------------------------------------------------------------------- */
-
-static gk_result *try_mode(session *s, comparison *c, int mode)
-{
-    gk_job *job = session_new_job(s);
-    gk_result *result;
-    must(s->ctx, gk_job_set(job, "mode", MODES[mode].name));
-    double start = seconds_now();
-    gk_status status = session_run(s, job, MODES[mode].name, &result);
-    double wall = seconds_now() - start;
-    if (status == GK_BAD_MACHINE) {
-        c->absent[mode] = text_printable(gk_error(s->ctx), "\n");
-    } else {
-        must(s->ctx, status);
-        trial *t = &c->trials[c->count++];
-        *t = (trial){.mode = mode, .device = text_printable(gk_result_device(result), ""), .repaid = NAN};
-        for (int i = 0; i < FIGURE_COUNT; i++) t->figure[i] = gk_result_figure(result, (gk_figure)i);
-        t->wall = wall - t->figure[GK_SECONDS_INIT];
-        t->estimate = c->trials[0].figure[MODES[mode].estimate];
-    }
-    gk_job_free(job);
-    return result;
-}
 
 static gk_result *run_modes(session *s, comparison *c)
 {
-    gk_result *reference = NULL;
+    gk_result *first = NULL, *result;
     for (int mode = 0; mode < MODE_COUNT; mode++) {
-        gk_result *result = try_mode(s, c, mode);
-        if (!result) continue;
-        if (!reference) {
-            reference = result;
-            gk_on_notice(s->ctx, NULL, NULL); /* every mode would repeat them */
+        gk_on_notice(s->ctx, NULL, NULL); /* the options have been warned of once */
+        gk_job *job = session_new_job(s);
+        console_attach(s->ctx);
+        must(s->ctx, gk_job_set(job, "mode", MODES[mode].name));
+        progress_begin(MODES[mode].name);
+        gk_status status = gk_compare(job, s->data, s->symbols, first, &c->runs, &result);
+        progress_erase();
+        gk_job_free(job);
+        if (status == GK_BAD_MACHINE) {
+            c->absent[mode] = text_printable(gk_error(s->ctx), "\n");
             continue;
         }
-        difference d = c->trials[c->count - 1].difference =
-            difference_between(reference, result, shape_of(s->data[0]).places);
-        if (d.differing)
-            say("%s differs from %s in %zu of %zu values, first in `%s` at index %zu", MODES[mode].name,
-                MODES[c->trials[0].mode].name, d.differing, d.values, d.first_column, d.first_row);
-        gk_result_free(result);
+        must(s->ctx, status);
+        session_count_run(s, result);
+        c->mode[c->count] = mode;
+        c->device[c->count++] = text_printable(gk_result_device(result), "");
+        if (first)
+            gk_result_free(result);
+        else
+            first = result;
     }
-    if (!reference) fail(GK_BAD_MACHINE, "no mode could run: %s", c->absent[CPU]);
-    return reference;
+    if (!first) fail(GK_BAD_MACHINE, "no mode could run: %s", c->absent[CPU]);
+    return first;
 }
 
-static void draw_conclusions(comparison *c)
+static double figure(const comparison *c, size_t row, const char *name)
 {
-    const trial *jit = &c->trials[c->count - 1];
-    c->choice = c->trials;
-    for (trial *t = c->trials; t <= jit; t++) {
-        if (t->estimate < c->choice->estimate) c->choice = t;
-        if (jit->mode != JIT || t == jit) continue;
-        double cost = fmax(jit->figure[GK_SECONDS_COMPILE] - t->figure[GK_SECONDS_COMPILE], 0);
-        double gain = t->figure[GK_SECONDS_KERNEL] - jit->figure[GK_SECONDS_KERNEL];
-        t->repaid = gain > 0 ? ceil(cost / gain * t->figure[GK_LANE_BARS]) : INFINITY;
-    }
+    return field_value(column_field(column_named(c->runs, 0, name), row));
 }
 
-static double speed(const trial *t)
+static const char *mode_name(const comparison *c, size_t row)
 {
-    return t->figure[GK_LANE_BARS] / t->figure[GK_SECONDS_KERNEL];
+    return MODES[c->mode[row]].name;
 }
 
 /* ---- For machines ----------------------------------------------------------------------------------- */
 
-typedef struct {
-    const char *name;
-    cell value;
-} entry;
-
-enum { ENTRY_COUNT = 20 };
-
-static entry entry_of(const comparison *c, size_t row, size_t column)
-{
-    const trial *t = &c->trials[row];
-    const entry entries[ENTRY_COUNT] = {
-        {"mode", text_cell(MODES[t->mode].name)},
-        {"device", text_cell(t->device)},
-        {"init", number_cell(t->figure[GK_SECONDS_INIT])},
-        {"compile", number_cell(t->figure[GK_SECONDS_COMPILE])},
-        {"upload", number_cell(t->figure[GK_SECONDS_UPLOAD])},
-        {"kernel", number_cell(t->figure[GK_SECONDS_KERNEL])},
-        {"download", number_cell(t->figure[GK_SECONDS_DOWNLOAD])},
-        {"wall", number_cell(t->wall)},
-        {"lanes", number_cell(t->figure[GK_LANES])},
-        {"lane_bars", number_cell(t->figure[GK_LANE_BARS])},
-        {"lane_bars_per_second", number_cell(speed(t))},
-        {"registers", number_cell(t->figure[GK_REGISTERS])},
-        {"shared_bytes", number_cell(t->figure[GK_SHARED_BYTES])},
-        {"local_bytes", number_cell(t->figure[GK_LOCAL_BYTES])},
-        {"cache_misses", number_cell(t->figure[GK_CACHE_MISSES])},
-        {"differing", integer_cell((int64_t)t->difference.differing)},
-        {"largest_difference", number_cell(t->difference.largest)},
-        {"jit_repays_from", number_cell(t->repaid)},
-        {"estimate", number_cell(t->estimate)},
-        {"auto", integer_cell(t == c->choice)},
-    };
-    return entries[column];
-}
-
-static void fill_trial(void *source, size_t row, cell *cells)
-{
-    for (size_t i = 0; i < ENTRY_COUNT; i++) cells[i] = entry_of(source, row, i).value;
-}
-
-static void write_records(comparison *c, output *out)
+static void write_records(const comparison *c, output *out)
 {
     for (int mode = 0; mode < MODE_COUNT; mode++)
         if (c->absent[mode]) say("%s is not available: %s", MODES[mode].name, c->absent[mode]);
-    sheet records = {.rows = c->count, .fill = fill_trial, .source = c};
-    for (size_t i = 0; i < ENTRY_COUNT; i++) sheet_add(&records, entry_of(c, 0, i).name);
-    sheet_write(&records, out);
+    table_writer records = {0};
+    for (size_t row = 0; row < c->count; row++, records.rows++) {
+        writer_put(&records, "mode", text_field(mode_name(c, row)));
+        writer_put(&records, "device", text_field(c->device[row]));
+        /* The last column of the library's table, `compared`, appears only on the page of text. */
+        for (size_t i = 0; i + 1 < gk_table_width(c->runs); i++) {
+            gk_column column = gk_table_column(c->runs, i);
+            writer_put(&records, column.name, column_field(column, row));
+        }
+    }
+    writer_write(&records, out);
 }
 
 /* ---- For people ------------------------------------------------------------------------------------- */
-
-static phrase short_text(const char *format, double value)
-{
-    phrase result;
-    snprintf(result.text, sizeof result.text, format, value);
-    return result;
-}
 
 static void write_measurements(const comparison *c, output *out)
 {
@@ -168,102 +91,94 @@ static void write_measurements(const comparison *c, output *out)
                                          "registers per thread",
                                          "shared memory per block",
                                          "largest difference in answers"};
-    enum { ROWS = COUNT(labels) };
-    phrase cells[MODE_COUNT][ROWS];
-    const char *grid[ROWS * (MODE_COUNT + 1)], **next = grid;
+    phrase columns[MODE_COUNT][COUNT(labels)], none = {"-"};
     for (size_t i = 0; i < c->count; i++) {
-        const trial *t = &c->trials[i];
-        phrase *column = cells[i];
-        bool gpu = t->mode != CPU;
-        snprintf(column++->text, sizeof column->text, "%s", MODES[t->mode].name);
-        *column++ = rough_seconds(t->figure[GK_SECONDS_COMPILE]);
-        *column++ = rough_seconds(t->figure[GK_SECONDS_KERNEL]);
-        *column++ = rough_seconds(t->wall);
-        *column++ = isfinite(speed(t)) ? rough_count(speed(t)) : (phrase){"-"};
-        *column++ = gpu ? short_text("%.0f", t->figure[GK_REGISTERS]) : (phrase){"-"};
-        *column++ = gpu ? short_text("%.0f bytes", t->figure[GK_SHARED_BYTES]) : (phrase){"-"};
-        *column = t->difference.differing ? short_text("%.3g", t->difference.largest)
-                  : i                     ? (phrase){"none"}
-                                          : (phrase){"-"};
+        phrase *next = columns[i];
+        bool gpu = c->mode[i] != CPU;
+        double speed = figure(c, i, "lane_bars_per_second");
+        *next++ = phrase_of("%s", mode_name(c, i));
+        *next++ = rough_seconds(figure(c, i, "compile"));
+        *next++ = rough_seconds(figure(c, i, "kernel"));
+        *next++ = rough_seconds(figure(c, i, "wall"));
+        *next++ = isfinite(speed) ? rough_count(speed) : none;
+        *next++ = gpu ? phrase_of("%.0f", figure(c, i, "registers")) : none;
+        *next++ = gpu ? phrase_of("%.0f bytes", figure(c, i, "shared_bytes")) : none;
+        *next = figure(c, i, "differing") ? phrase_of("%.3g", figure(c, i, "largest_difference"))
+                                          : phrase_of(i ? "none" : "-");
     }
-    for (size_t row = 0; row < ROWS; row++) {
-        *next++ = labels[row];
-        for (size_t i = 0; i < c->count; i++) *next++ = cells[i][row].text;
-    }
-    write_grid(out, grid, ROWS, c->count + 1, 1);
+    write_grid(out, labels, COUNT(labels), columns[0], c->count);
 }
 
 static void write_answers(const session *s, const comparison *c, FILE *stream)
 {
     if (c->count == 1) {
-        fprintf(stream, "Only %s ran, so there are no answers to compare.\n", MODES[c->trials->mode].name);
+        fprintf(stream, "Only %s ran, so there are no answers to compare.\n", mode_name(c, 0));
         return;
     }
-    for (const trial *t = c->trials + 1; t < c->trials + c->count; t++) {
-        const char *name = MODES[t->mode].name, *reference = MODES[c->trials->mode].name;
-        if (t->difference.differing)
-            fprintf(stream, "%s DIFFERS from %s in %zu of %zu values. That is a bug in gk.\n", name,
-                    reference, t->difference.differing, t->difference.values);
+    for (size_t i = 1; i < c->count; i++) {
+        if (figure(c, i, "differing"))
+            fprintf(stream, "%s DIFFERS from %s in %.0f of %.0f values. That is a bug in gk.\n",
+                    mode_name(c, i), mode_name(c, 0), figure(c, i, "differing"), figure(c, i, "compared"));
         else
-            fprintf(stream, "%s gave the same bits as %s in all %zu values.\n", name, reference,
-                    t->difference.values);
+            fprintf(stream, "%s gave the same bits as %s in all %.0f values.\n", mode_name(c, i),
+                    mode_name(c, 0), figure(c, i, "compared"));
     }
-    if (session_has_results(s) && session_has_outs(s) && !s->opts.value[OPT_SERIES])
+    if (s->count[GK_RESULTS] && s->count[GK_OUTS] && !s->opts.value[OPT_SERIES])
         fputs("To compare the series too, add --series /dev/null.\n", stream);
-    if ((session_has_results(s) || session_has_outs(s)) && session_count(s, GK_BINS) &&
-        !s->opts.value[OPT_BINS])
+    if ((s->count[GK_RESULTS] || s->count[GK_OUTS]) && s->count[GK_BINS] && !s->opts.value[OPT_BINS])
         fputs("To compare the bins too, add --bins /dev/null.\n", stream);
 }
 
 static void write_costs(const comparison *c, FILE *stream)
 {
-    const trial *last = &c->trials[c->count - 1];
+    size_t last = c->count - 1;
     double init = 0;
-    for (const trial *t = c->trials; t <= last; t++) init += t->figure[GK_SECONDS_INIT];
-    if (last->mode != CPU)
+    for (size_t i = 0; i <= last; i++) init += figure(c, i, "init");
+    if (c->mode[last] != CPU)
         fprintf(stream, "Starting CUDA took %s more. A process pays that once, in either GPU mode.\n",
                 rough_seconds(init).text);
-    if (last->mode != JIT) return;
-    if (last->figure[GK_CACHE_MISSES] == 0)
+    if (c->mode[last] != JIT) return;
+    if (figure(c, last, "cache_misses") == 0)
         fputs("jit found its code in the cache; a first run takes longer to compile.\n", stream);
-    for (const trial *t = c->trials; t < last; t++) {
-        fprintf(stream, "Against %s, jit ", MODES[t->mode].name);
-        if (isinf(t->repaid))
+    for (size_t i = 0; i < last; i++) {
+        double repaid = figure(c, i, "jit_repays_from");
+        fprintf(stream, "Against %s, jit ", mode_name(c, i));
+        if (isinf(repaid))
             fputs("cannot repay its compile: its kernel was no faster here.\n", stream);
-        else if (t->repaid == 0)
+        else if (repaid == 0)
             fputs("has no extra compile time to repay.\n", stream);
         else
             fprintf(stream, "repays its compile from %s lane-bars (%s times this run).\n",
-                    rough_count(t->repaid).text, rough_count(t->repaid / t->figure[GK_LANE_BARS]).text);
+                    rough_count(repaid).text, rough_count(repaid / figure(c, i, "lane_bars")).text);
     }
 }
 
 static void write_choice(const comparison *c, FILE *stream)
 {
-    fprintf(stream, "\nauto would choose %s, ", MODES[c->choice->mode].name);
-    if (c->count == 1) {
-        fputs("the only mode available.\n", stream);
-        return;
+    size_t choice = 0;
+    while (!figure(c, choice, "auto")) choice++;
+    fprintf(stream, "\nauto would choose %s, %s\n", mode_name(c, choice),
+            c->count == 1 ? "the only mode available."
+                          : "which it expects to finish first, counting CUDA's start:");
+    for (size_t i = 0; c->count > 1 && i < c->count; i++) {
+        double estimate = figure(c, i, "estimate");
+        fprintf(stream, "  %-6s  %s\n", mode_name(c, i),
+                isfinite(estimate) ? rough_seconds(estimate).text : "not considered");
     }
-    fputs("which it expects to finish first, counting CUDA's start:\n", stream);
-    for (const trial *t = c->trials; t < c->trials + c->count; t++)
-        fprintf(stream, "  %-6s  %s\n", MODES[t->mode].name,
-                isfinite(t->estimate) ? rough_seconds(t->estimate).text : "not considered");
 }
 
 static void write_page(const session *s, const comparison *c, output *out)
 {
-    const double *figure = c->trials->figure;
+    double lanes = figure(c, 0, "lanes");
     fprintf(out->stream,
             "The job: %.0f lane%s, %s lane-bars. A lane is one set of parameters\n"
             "on one series, and a lane-bar is one lane's step over one row of the data.\n\n",
-            figure[GK_LANES], figure[GK_LANES] == 1 ? "" : "s", rough_count(figure[GK_LANE_BARS]).text);
-    const trial *t = c->trials;
-    for (int mode = 0; mode < MODE_COUNT; mode++) {
+            lanes, lanes == 1 ? "" : "s", rough_count(figure(c, 0, "lane_bars")).text);
+    for (int mode = 0, row = 0; mode < MODE_COUNT; mode++) {
         if (c->absent[mode])
             fprintf(out->stream, "%-6s  is not available: %s\n", MODES[mode].name, c->absent[mode]);
         else
-            fprintf(out->stream, "%-6s  %s (%s)\n", MODES[mode].name, MODES[mode].meaning, t++->device);
+            fprintf(out->stream, "%-6s  %s (%s)\n", MODES[mode].name, MODES[mode].meaning, c->device[row++]);
     }
     fputs("\n", out->stream);
     write_measurements(c, out);
@@ -276,17 +191,17 @@ static void write_page(const session *s, const comparison *c, output *out)
 gk_result *compare_modes(session *s, output *out, bool *differ)
 {
     comparison c = {0};
-    gk_result *reference = run_modes(s, &c);
-    draw_conclusions(&c);
+    gk_result *first = run_modes(s, &c);
     if (out->format == FORMAT_TABLE)
         write_page(s, &c, out);
     else
         write_records(&c, out);
     fflush(out->stream);
-    for (int i = 0; i < MODE_COUNT; i++) {
-        *differ |= c.trials[i].difference.differing > 0;
-        free(c.trials[i].device);
+    for (size_t i = 0; i < MODE_COUNT; i++) {
+        *differ |= i < c.count && figure(&c, i, "differing");
+        free(c.device[i]);
         free(c.absent[i]);
     }
-    return reference;
+    gk_table_free(c.runs);
+    return first;
 }

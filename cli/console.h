@@ -1,31 +1,19 @@
-/* Standard error: messages, fatal errors and the progress bar. */
-#ifndef CONSOLE_H
-#define CONSOLE_H
+/* Standard error: messages and fatal errors (console.c), and the progress bar (progress.c). */
+#pragma once
+
+#include "text.h"
 
 #include <gk.h>
-#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
-
-/* Prints "gkrun: " and a line. */
-PRINTF_LIKE(1) void say(const char *format, ...);
-
-/* Prints an error and exits. */
-PRINTF_LIKE(2) _Noreturn void fail(gk_status status, const char *format, ...);
+/* Prints a line, with its control characters escaped. `fail` then exits. */
+PRINTF_LIKE(2) void print_message(const char *prefix, const char *format, ...);
+#define say(...) print_message("gkrun: ", __VA_ARGS__)
+#define fail(status, ...) (print_message("gkrun: error: ", __VA_ARGS__), quick_exit(status))
 
 /* Exits with the library's message unless `status` is GK_OK. */
 void must(const gk_context *ctx, gk_status status);
-
-/* These exit when out of memory. `allocate` gives zeros. */
-void *allocate(size_t count, size_t size);
-void *resize(void *block, size_t size);
-PRINTF_LIKE(1) char *text_of(const char *format, ...);
-PRINTF_LIKE(2) void text_append(char **text, const char *format, ...);
-
-/* The whole of a file, or of standard input for "-". It exits on any failure. */
-char *read_file(const char *path, size_t *length);
 
 /* Shows the library's notices and progress. */
 void console_attach(gk_context *ctx);
@@ -33,16 +21,17 @@ void console_attach(gk_context *ctx);
 /* How many of the notices so far were errors in a population's lines. */
 size_t console_faults(void);
 
-/* Starts a new progress bar, which appears only if the work lasts. */
+/* Starts a new progress bar. progress_show takes the fraction done, or NaN if that is unknown. */
 void progress_begin(const char *label);
 void progress_show(double done);
 
-/* Erases the bar. It is safe in a signal handler. */
+/* Sets the text that follows the bar. */
+void progress_note(const char *text);
+
+/* Erases the bar. This is safe to call from a signal handler. */
 void progress_erase(void);
 
-/* The columns of the terminal behind `stream`, or 0 if there is none. */
+/* The width in characters of the terminal behind `stream`, or 0 if it is not a terminal. */
 size_t terminal_width(FILE *stream);
 
 double seconds_now(void);
-
-#endif

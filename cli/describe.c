@@ -1,26 +1,21 @@
-/* --describe and --functions: what gkrun makes of a file, and what a program may call. */
+/* --describe shows how a data file was read, --functions lists the built-in functions, and --devices the
+ * GPUs. */
+#include "actions.h"
 #include "console.h"
-#include "report.h"
 #include "shape.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* ---- Data files ------------------------------------------------------------------------------------- */
-
-typedef struct {
-    const char *path;
-    const gk_table *table;
-    cell first, last;
-    double bar_seconds;
-} file_facts;
 
 static int by_size(const void *a, const void *b)
 {
     return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-/* The median step, which nights and weekends do not move. */
+/* The length of a bar, taken as the median step between times so that nights and weekends do not count. */
 static double bar_seconds(const int64_t *times, size_t rows)
 {
     if (!times || rows < 2) return NAN;
@@ -32,54 +27,45 @@ static double bar_seconds(const int64_t *times, size_t rows)
     return (double)median / 1e9;
 }
 
-static file_facts facts_of(const char *path, const gk_table *table)
+static void put_column(table_writer *writer, const gk_table *table, size_t index)
 {
-    const int64_t *times = gk_table_times(table);
-    size_t rows = gk_table_rows(table);
-    time_detail detail = time_detail_of(times, gk_table_offsets(table), times ? rows : 0);
-    return (file_facts){path, table, time_cell(table, 0, detail), time_cell(table, rows - 1, detail),
-                        bar_seconds(times, rows)};
-}
-
-static const char *const FILE_NAMES[] = {"file", "bars", "first_time", "last_time", "bar_seconds"};
-static const char *const COLUMN_NAMES[] = {"column", "type", "missing", "first", "last", "lowest", "highest"};
-
-static void fill_column(void *source, size_t index, cell *cells)
-{
-    const gk_table *table = ((const file_facts *)source)->table;
     gk_column column = gk_table_column(table, index);
-    size_t rows = gk_table_rows(table) * shape_of(table).places;
-    cell none = number_cell(NAN), lowest = none, highest = none;
+    size_t rows = gk_table_rows(table) * shape_of(table).positions;
+    field none = number_field(NAN), lowest = none, highest = none;
     int64_t missing = 0;
     for (size_t row = 0; row < rows; row++) {
-        cell c = column_cell(column, row);
-        if (isnan(cell_value(c))) {
+        field c = column_field(column, row);
+        if (isnan(field_value(c))) {
             missing++;
             continue;
         }
-        if (!(cell_value(lowest) <= cell_value(c))) lowest = c;
-        if (!(cell_value(highest) >= cell_value(c))) highest = c;
+        if (!(field_value(lowest) <= field_value(c))) lowest = c;
+        if (!(field_value(highest) >= field_value(c))) highest = c;
     }
-    *cells++ = text_cell(column.name);
-    *cells++ = text_cell(column.dtype == GK_F32 ? "f32" : "f64");
-    *cells++ = integer_cell(missing);
-    *cells++ = rows ? column_cell(column, 0) : none;
-    *cells++ = rows ? column_cell(column, rows - 1) : none;
-    *cells++ = lowest;
-    *cells = highest;
+    writer_put(writer, "column", text_field(column.name));
+    writer_put(writer, "type", text_field(column.dtype == GK_F32 ? "f32" : "f64"));
+    writer_put(writer, "missing", integer_field(missing));
+    writer_put(writer, "first", rows ? column_field(column, 0) : none);
+    writer_put(writer, "last", rows ? column_field(column, rows - 1) : none);
+    writer_put(writer, "lowest", lowest);
+    writer_put(writer, "highest", highest);
 }
 
-/* For machines, one sheet holds the columns of all files, each after the facts of its file. */
-static void fill_file_and_column(void *source, size_t index, cell *cells)
+/* In CSV and JSON, one table covers all files. It has a row for each column, which starts with the facts
+ * of its file. */
+static void put_file(table_writer *writer, const char *path, const gk_table *table)
 {
-    file_facts *file = source;
-    for (; index >= gk_table_width(file->table); file++) index -= gk_table_width(file->table);
-    *cells++ = text_cell(file->path);
-    *cells++ = integer_cell((int64_t)gk_table_rows(file->table));
-    *cells++ = file->first;
-    *cells++ = file->last;
-    *cells++ = number_cell(file->bar_seconds);
-    fill_column(file, index, cells);
+    size_t rows = gk_table_rows(table);
+    time_detail detail = time_detail_of(table);
+    double seconds = bar_seconds(gk_table_times(table), rows);
+    for (size_t i = 0; i < gk_table_width(table); i++, writer->rows++) {
+        writer_put(writer, "file", text_field(path));
+        writer_put(writer, "bars", integer_field((int64_t)rows));
+        writer_put(writer, "first_time", time_field(table, 0, detail));
+        writer_put(writer, "last_time", time_field(table, rows - 1, detail));
+        writer_put(writer, "bar_seconds", number_field(seconds));
+        put_column(writer, table, i);
+    }
 }
 
 static void write_bar_length(FILE *stream, double seconds)
@@ -94,68 +80,91 @@ static void write_bar_length(FILE *stream, double seconds)
             seconds == units[i].seconds ? "" : "s");
 }
 
-static void describe_file(file_facts *file, output *out)
+static void describe_file(const char *path, const gk_table *table, output *out)
 {
-    char *path = text_printable(file->path, ""), first[TIME_ROOM], last[TIME_ROOM];
-    fprintf(out->stream, "file        %s\nbars        %zu\n", path, gk_table_rows(file->table));
-    free(path);
-    shape array = shape_of(file->table);
+    size_t rows = gk_table_rows(table);
+    char *safe = text_printable(path, "");
+    fprintf(out->stream, "file        %s\nbars        %zu\n", safe, rows);
+    free(safe);
+    shape array = shape_of(table);
     for (size_t i = 0; array.rank > 1 && i < array.rank; i++)
         fprintf(out->stream, "%s%zu", i ? " x " : "shape       ", array.sizes[i]);
     if (array.rank > 1) fprintf(out->stream, ", along axis %zu\n", array.axis);
-    if (file->first.kind == CELL_TIME) {
-        time_write(first, file->first.time);
-        time_write(last, file->last.time);
-        fprintf(out->stream, "first time  %s\nlast time   %s\n", first, last);
-    } else {
+    time_detail detail = time_detail_of(table);
+    if (gk_table_times(table))
+        fprintf(out->stream, "first time  %s\nlast time   %s\n",
+                field_text(time_field(table, 0, detail)).text,
+                field_text(time_field(table, rows - 1, detail)).text);
+    else
         fputs("times       none\n", out->stream);
-    }
-    if (!isnan(file->bar_seconds)) write_bar_length(out->stream, file->bar_seconds);
+    double seconds = bar_seconds(gk_table_times(table), rows);
+    if (!isnan(seconds)) write_bar_length(out->stream, seconds);
     fputs("\n", out->stream);
 
-    sheet columns = {.rows = gk_table_width(file->table), .keys = 1, .fill = fill_column, .source = file};
-    for (size_t i = 0; i < COUNT(COLUMN_NAMES); i++) sheet_add(&columns, COLUMN_NAMES[i]);
-    sheet_write(&columns, out);
+    table_writer columns = {.keys = 1};
+    for (; columns.rows < gk_table_width(table); columns.rows++) put_column(&columns, table, columns.rows);
+    writer_write(&columns, out);
 }
 
 void write_description(const session *s, output *out)
 {
-    size_t count = s->opts.data_count;
-    file_facts *files = allocate(count, sizeof *files);
-    sheet all = {.fill = fill_file_and_column, .source = files};
-    for (size_t i = 0; i < count; i++) {
-        files[i] = facts_of(s->opts.data[i], s->data[i]);
-        all.rows += gk_table_width(s->data[i]);
-        if (out->format != FORMAT_TABLE) continue;
+    table_writer all = {0};
+    for (size_t i = 0; i < s->symbols; i++) {
+        if (out->format != FORMAT_TABLE) {
+            put_file(&all, gk_table_name(s->data[i]), s->data[i]);
+            continue;
+        }
         if (i) fputs("\n", out->stream);
-        describe_file(&files[i], out);
+        describe_file(gk_table_name(s->data[i]), s->data[i], out);
     }
-    if (out->format != FORMAT_TABLE) {
-        for (size_t i = 0; i < COUNT(FILE_NAMES); i++) sheet_add(&all, FILE_NAMES[i]);
-        for (size_t i = 0; i < COUNT(COLUMN_NAMES); i++) sheet_add(&all, COLUMN_NAMES[i]);
-        sheet_write(&all, out);
-    }
-    free(files);
+    if (out->format != FORMAT_TABLE) writer_write(&all, out);
 }
 
 /* ---- Functions -------------------------------------------------------------------------------------- */
 
-static void fill_function(void *ctx, size_t row, cell *cells)
-{
-    const char *signature = "", *help = "";
-    gk_function(ctx, row, &signature, &help);
-    cells[0] = text_cell(signature);
-    cells[1] = text_cell(help);
-}
-
 void write_functions(const session *s, output *out)
 {
-    sheet functions = {.fill = fill_function, .source = s->ctx};
-    for (const char *signature, *help; gk_function(s->ctx, functions.rows, &signature, &help);
-         functions.rows++)
-        if (out->format == FORMAT_TABLE) fprintf(out->stream, "%-32s  %s\n", signature, help);
-    if (out->format == FORMAT_TABLE) return;
-    sheet_add(&functions, "function");
-    sheet_add(&functions, "help");
-    sheet_write(&functions, out);
+    table_writer all = {0};
+    for (const char *signature, *help; gk_function(s->ctx, all.rows, &signature, &help); all.rows++) {
+        if (out->format == FORMAT_TABLE) {
+            fprintf(out->stream, "%-32s  %s\n", signature, help);
+            continue;
+        }
+        writer_put(&all, "function", text_field(signature));
+        writer_put(&all, "help", text_field(help));
+    }
+    if (out->format != FORMAT_TABLE) writer_write(&all, out);
+}
+
+/* ---- Devices ---------------------------------------------------------------------------------------- */
+
+static void print_fact(void *stream, const char *name, const char *text)
+{
+    char *safe = text_printable(text, "");
+    fprintf(stream, "%-9s  %s\n", name, safe);
+    free(safe);
+}
+
+/* The library's strings last only for the call, so the table holds copies. */
+static void put_fact(void *user, const char *name, const char *text)
+{
+    table_writer *writer = user;
+    writer_put(writer, "name", text_field(text_of("%s", name)));
+    writer_put(writer, "text", text_field(text_of("%s", text)));
+    writer->rows++;
+}
+
+void write_devices(const session *s, output *out)
+{
+    table_writer all = {0};
+    if (out->format == FORMAT_TABLE) {
+        must(s->ctx, gk_devices(s->ctx, print_fact, out->stream));
+        return;
+    }
+    must(s->ctx, gk_devices(s->ctx, put_fact, &all));
+    const size_t count = all.stored_count;
+    field *copies = memcpy(allocate(count, sizeof *copies), all.stored, count * sizeof *copies);
+    writer_write(&all, out);
+    for (size_t i = 0; i < count; i++) free((char *)copies[i].text);
+    free(copies);
 }

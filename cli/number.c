@@ -1,12 +1,14 @@
 /* Numbers in the fewest digits that read back to the same bits.
  *
- * The method is Raffaello Giulietti's Schubfach: scale the interval of reals that round to the number by a
- * power of ten, so that it is between 1 and 10 wide. It then holds at most one multiple of ten, which is the
- * answer if it is there, and otherwise one of the two integers around the number. */
-#include "number.h"
+ * The method is Raffaello Giulietti's Schubfach. Take the interval of reals that round to the number, and
+ * scale it by a power of ten until it is between 1 and 10 wide. If it then holds a multiple of ten, that
+ * is the answer. Otherwise the answer is one of the two integers on either side of the number.
+ *
+ * No C library does this job. Trying printf with 15, 16 and 17 digits is 9 to 23 times slower, and
+ * Dragonbox, which is faster, and double-conversion are C++. */
+#include "field.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 typedef unsigned __int128 uint128;
@@ -55,7 +57,8 @@ static power power_of_ten(int tens)
     return *entry;
 }
 
-/* x * 2^twos * ten, rounded to odd, so that it equals an even number only if it does so exactly. */
+/* Computes x * 2^twos * ten. An inexact result is rounded to an odd number, so that it never compares
+ * equal to the multiples of 4 that `shortest` tests it against. */
 static uint64_t scale(uint64_t x, int twos, power ten)
 {
     uint128 shifted = (uint128)x << (twos + ten.exponent + 1);
@@ -71,7 +74,8 @@ static uint64_t shortest(uint64_t mantissa, int twos, bool lopsided, int *tens)
     *tens = (int)floor(twos * log10_of_2 + (lopsided ? log10_of_three_quarters : 0));
     power ten = power_of_ten(-*tens);
 
-    /* These count quarters. A reader rounds ties to even, so an odd mantissa does not own its bounds. */
+    /* These are in units of a quarter. A parser rounds ties to the even mantissa, so the interval of an
+     * odd one excludes its ends. */
     uint64_t middle = scale(4 * mantissa, twos, ten);
     uint64_t low = scale(4 * mantissa - 2 + lopsided, twos, ten) + mantissa % 2;
     uint64_t high = scale(4 * mantissa + 2, twos, ten) - mantissa % 2;
@@ -85,7 +89,7 @@ static uint64_t shortest(uint64_t mantissa, int twos, bool lopsided, int *tens)
 }
 
 /* Writes backwards from `end`, two digits to a division, and returns the first digit. */
-static char *spell(char *end, uint64_t value)
+static char *digits_before(char *end, uint64_t value)
 {
     static const char pairs[] = "00010203040506070809101112131415161718192021222324"
                                 "25262728293031323334353637383940414243444546474849"
@@ -100,7 +104,7 @@ static char *spell(char *end, uint64_t value)
 
 static char *put_digits(char *out, uint64_t value)
 {
-    char room[20], *end = room + sizeof room, *digits = spell(end, value);
+    char room[20], *end = room + sizeof room, *digits = digits_before(end, value);
     return mempcpy(out, digits, (size_t)(end - digits));
 }
 
@@ -115,7 +119,7 @@ static char *put_decimal(char *out, uint64_t value, int tens)
 {
     for (; value % 10000 == 0; value /= 10000) tens += 4;
     for (; value % 10 == 0; value /= 10) tens++;
-    char room[20], *end = room + sizeof room, *digits = spell(end, value);
+    char room[20], *end = room + sizeof room, *digits = digits_before(end, value);
     int count = (int)(end - digits), whole = count + tens, exponent = 0;
     if (whole < -3 || whole > 16) {
         exponent = whole - 1;
@@ -150,21 +154,21 @@ static size_t write_float(char *out, uint64_t bits, int exponent_bits, int fract
     return (size_t)(end - out);
 }
 
-size_t number_write_f64(char *out, double value)
+size_t number_write_f64(char out[32], double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     return write_float(out, bits, 11, 52);
 }
 
-size_t number_write_f32(char *out, float value)
+size_t number_write_f32(char out[32], float value)
 {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return write_float(out, bits, 8, 23);
 }
 
-size_t number_write_i64(char *out, int64_t value)
+size_t number_write_i64(char out[32], int64_t value)
 {
     *out = '-';
     char *end = put_digits(out + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value);

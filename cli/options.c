@@ -1,11 +1,11 @@
 /* The command line: arguments in, checked options out. */
 #include "options.h"
 #include "console.h"
-#include "text.h"
 
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 const option_info OPTIONS[OPT_COUNT] = {
 #define HEADING(title)
@@ -46,12 +46,7 @@ void options_print_help(FILE *stream)
 
 /* ---- Mistakes --------------------------------------------------------------------------------------- */
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* Edits from one word to another, where swapping neighbours counts as one. */
+/* How many insertions, deletions, substitutions and swaps of neighbours turn one word into the other. */
 static size_t edit_distance(const char *a, const char *b)
 {
     enum { LONGEST = 32 };
@@ -60,10 +55,10 @@ static size_t edit_distance(const char *a, const char *b)
         for (size_t j = 0; j <= n; j++) {
             size_t best = i + j;
             if (i && j)
-                best = least(least(cost[i - 1][j], cost[i][j - 1]) + 1,
-                             cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+                best =
+                    MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                best = least(best, cost[i - 2][j - 2] + 1);
+                best = MIN(best, cost[i - 2][j - 2] + 1);
             cost[i][j] = best;
         }
     return cost[m][n];
@@ -78,7 +73,7 @@ _Noreturn static void refuse_unknown(const char *argument)
         const char *name = OPTIONS[id].name;
         bool begins = *word && !strncmp(name, word, strlen(word));
         distance[id] = begins || (strlen(word) > 3 && strstr(name, word)) ? 0 : edit_distance(word, name);
-        best = least(best, distance[id]);
+        best = MIN(best, distance[id]);
     }
     for (int id = 0; id < OPT_COUNT; id++) {
         if (distance[id] == best) text_append(&guesses, "%s--%s", *guesses ? " or " : "", OPTIONS[id].name);
@@ -110,7 +105,8 @@ static void add_pair(options *opts, const option_info *info, const char *text)
 
 static void read_arguments(options *opts, int argc, char **argv)
 {
-    /* "-" hands over file names in order, and ":" leaves the messages to us. */
+    /* The leading "-" makes getopt return file names in order, and ":" stops it from printing errors
+     * itself. */
     char letters[2 * OPT_COUNT + 3] = "-:";
     struct option longs[OPT_COUNT + 1] = {{0}};
     for (int id = 0; id < OPT_COUNT; id++) {
@@ -155,7 +151,8 @@ static void check_combination(const options *opts)
             if (OPTIONS[a].receiver == TO_ACTION && OPTIONS[b].receiver == TO_ACTION)
                 refuse_together(opts, a, b);
     refuse_together(opts, OPT_COMPARE, OPT_MODE);
-    static const option_id whole_files[] = {OPT_OUTPUT, OPT_SERIES, OPT_TRADES, OPT_BINS};
+    refuse_together(opts, OPT_ADJUST, OPT_NO_ADJUST);
+    static const option_id whole_files[] = {OPT_OUTPUT, OPT_SERIES, OPT_TRADES, OPT_BINS, OPT_WINNERS};
     for (size_t i = 0; i < COUNT(whole_files); i++) refuse_together(opts, OPT_FOLLOW, whole_files[i]);
     for (const pair *a = opts->pairs; a < opts->pairs + opts->pair_count; a++)
         for (const pair *b = opts->pairs; b < a; b++)
@@ -174,7 +171,7 @@ static void take_program(options *opts)
     if (!opts->program) {
         if (!opts->data_count) fail(GK_BAD_USAGE, "no program. Usage: " USAGE "; gkrun --help says more");
         const char *path = opts->program = opts->data[0];
-        memmove(opts->data, opts->data + 1, --opts->data_count * sizeof *opts->data);
+        memmove(opts->data, opts->data + 1, opts->data_count-- * sizeof *opts->data);
         if (text_ends_with(path, ".csv") || text_ends_with(path, ".bin") || text_ends_with(path, ".npy"))
             fail(GK_BAD_USAGE, "%s is data, but the program comes first: " USAGE, path);
     }
@@ -195,12 +192,15 @@ static bool is_dash(const char *path)
 void options_parse(options *opts, int argc, char **argv)
 {
     *opts = (options){.pairs = allocate((size_t)argc, sizeof *opts->pairs),
-                      .data = allocate((size_t)argc, sizeof *opts->data)};
+                      .data = allocate((size_t)argc + 1, sizeof *opts->data)};
     read_arguments(opts, argc, argv);
     if (opts->value[OPT_HELP] || opts->value[OPT_VERSION]) return;
     check_combination(opts);
     if (opts->value[OPT_FUNCTIONS] && opts->data_count) fail(GK_BAD_USAGE, "--functions takes no file");
-    if (!opts->value[OPT_FUNCTIONS] && !opts->value[OPT_DESCRIBE]) take_program(opts);
+    if (opts->value[OPT_DEVICES] && opts->data_count)
+        fail(GK_BAD_USAGE, "--devices lists the GPUs, and takes no file; --device chooses among them");
+    if (!opts->value[OPT_FUNCTIONS] && !opts->value[OPT_DESCRIBE] && !opts->value[OPT_DEVICES])
+        take_program(opts);
     if (opts->value[OPT_FOLLOW] && opts->data_count > 1)
         fail(GK_BAD_USAGE, "--follow takes one file of data");
 
@@ -208,11 +208,4 @@ void options_parse(options *opts, int argc, char **argv)
     for (size_t i = 0; i < opts->data_count; i++) readers += is_dash(opts->data[i]);
     for (size_t i = 0; i < opts->pair_count; i++) readers += is_dash(opts->pairs[i].value);
     if (readers > 1) fail(GK_BAD_USAGE, "'-' is named twice, but standard input can be read only once");
-}
-
-void options_free(options *opts)
-{
-    for (size_t i = 0; i < opts->pair_count; i++) free(opts->pairs[i].name);
-    free(opts->pairs);
-    free(opts->data);
 }

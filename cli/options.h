@@ -1,6 +1,5 @@
 /* The command line. */
-#ifndef OPTIONS_H
-#define OPTIONS_H
+#pragma once
 
 #include <stddef.h>
 #include <stdio.h>
@@ -38,9 +37,7 @@ typedef struct {
     size_t pair_count, data_count;
 } options;
 
-/* Exits with status 2 on a mistake. With --help or --version, the rest is not checked. */
+/* Exits with status 2 on a mistake. With --help or --version, the rest is not checked. The options
+ * are never freed. */
 void options_parse(options *opts, int argc, char **argv);
 void options_print_help(FILE *stream);
-void options_free(options *opts);
-
-#endif

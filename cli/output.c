@@ -1,7 +1,6 @@
 /* Where output goes: descriptors, devices, pipes, and files that appear whole or not at all. */
 #include "output.h"
 #include "console.h"
-#include "text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,13 +15,13 @@ typedef struct {
     output out;
     option_id id;
     volatile sig_atomic_t unfinished;
-    struct stat file;                           /* what is there now; st_mode is 0 if nothing is */
-    struct stat folder;                         /* of the target */
+    struct stat file;                           /* the existing file; st_mode is 0 if there is none */
+    struct stat folder;                         /* the folder that holds the target */
     char target[PATH_MAX], temporary[PATH_MAX]; /* empty where the output is written in place */
     char buffer[1 << 16];
 } destination;
 
-static destination destinations[5];
+static destination destinations[6];
 static size_t opened;
 
 /* ---- Leaving nothing behind ------------------------------------------------------------------------- */
@@ -33,14 +32,42 @@ static void remove_temporaries(void)
         if (destinations[i].unfinished) unlink(destinations[i].temporary);
 }
 
-/* Dying here is prompt even in a blocked read or inside NVRTC, and dying by the signal stops a shell's loop.
- */
+/* Exits from the handler, which works at once even during a blocked read or inside NVRTC. It raises the
+ * signal again because a shell ends a loop only if the command died by the signal. */
 static void die_by(int number)
 {
     remove_temporaries();
     progress_erase();
     signal(number, SIG_DFL);
     raise(number);
+}
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int number)
+{
+    if (interrupted) die_by(number);
+    interrupted = 1;
+}
+
+void output_defer_interrupt(void)
+{
+    struct sigaction action;
+    sigaction(SIGINT, NULL, &action);
+    if (action.sa_handler != die_by) return;
+    action.sa_handler = note_interrupt;
+    action.sa_flags = SA_RESTART;
+    sigaction(SIGINT, &action, NULL);
+}
+
+bool output_interrupted(void)
+{
+    return interrupted;
+}
+
+void output_die_if_interrupted(void)
+{
+    if (interrupted) die_by(SIGINT);
 }
 
 static void arrange_cleanup(void)
@@ -80,7 +107,8 @@ static void hold_standard_descriptors(void)
         if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
 }
 
-/* The descriptor that a path stands for, or -1. Reopening it would defeat a shell's >>. */
+/* The descriptor that a path such as /dev/stdout stands for, or -1. Opening the path anew would overwrite
+ * a file that the shell opened for appending. */
 static int descriptor_named(const char *path)
 {
     static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
@@ -110,7 +138,8 @@ static void set_path(const output *out, char *path, const char *beside, const ch
     if (!fits) fail_to_open(out);
 }
 
-/* Follows symbolic links, even to a file that does not exist yet, so that the links survive. */
+/* Finds the file to replace. Symbolic links are followed, even to a file that does not exist yet, so that
+ * the rename replaces the file and not the link. */
 static void find_target(destination *d, const char *path)
 {
     char link[PATH_MAX];
@@ -132,11 +161,14 @@ static void protect_input(const destination *d, const char *path)
 {
     struct stat input;
     if (!path || (strcmp(path, "-") != 0 ? stat(path, &input) : fstat(STDIN_FILENO, &input))) return;
+    if (S_ISDIR(input.st_mode) && d->file.st_mode && same_inode(&input, &d->folder))
+        fail(GK_BAD_USAGE, "writing %s would overwrite a file of the input %s", d->out.name, path);
     if (S_ISREG(input.st_mode) && same_inode(&input, &d->file))
         fail(GK_BAD_USAGE, "writing %s would overwrite the input %s", d->out.name, path);
 }
 
-/* Descriptors and devices may be shared, since outputs are written one after another. */
+/* Whether two outputs are the same file. They may share a descriptor or a device, since they are written
+ * one after another. */
 static bool collide(const destination *a, const destination *b)
 {
     if (!*a->target && !*b->target) return false;
@@ -178,7 +210,7 @@ static int open_path(destination *d, const char *path, const options *opts)
     if (fd >= 0) {
         if (fstat(fd, &d->file)) return -1;
         protect_others(d, opts);
-        /* What gkrun opened itself is close-on-exec, and what it inherited cannot be. */
+        /* Only inherited descriptors may be named. Those that gkrun opened itself are close-on-exec. */
         bool usable = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY && !(fcntl(fd, F_GETFD) & FD_CLOEXEC);
         errno = EBADF;
         return usable ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
@@ -218,6 +250,7 @@ output *output_open(const options *opts, option_id id)
     int fd = open_path(d, path, opts);
     if (fd < 0 || !(d->out.stream = fdopen(fd, "w"))) fail_to_open(&d->out);
     setvbuf(d->out.stream, d->buffer, _IOFBF, sizeof d->buffer);
+    d->out.is_own = d->unfinished;
     choose_format(&d->out, path, opts->value[OPT_FORMAT]);
     if (d->out.format == FORMAT_NPY && id != OPT_TIMINGS && terminal_width(d->out.stream))
         fail(GK_BAD_USAGE, "npy is binary, and %s is a terminal; name a file with -o", d->out.name);
@@ -231,6 +264,11 @@ void output_check(const output *out)
     if (ferror_unlocked(out->stream)) fail_to_write(out, GK_BAD_MACHINE);
 }
 
+void output_seek(const output *out, int whence)
+{
+    if (fseeko(out->stream, 0, whence)) fail_to_write(out, GK_BAD_MACHINE);
+}
+
 void output_finish(output *out)
 {
     if (!out) return;
@@ -240,4 +278,19 @@ void output_finish(output *out)
     if (fclose(out->stream) || (d->unfinished && rename(d->temporary, d->target)))
         fail_to_write(out, GK_BAD_MACHINE);
     d->unfinished = 0;
+}
+
+void output_write_file(const options *opts, option_id id, const char *path, const char *text)
+{
+    options own = *opts;
+    own.value[id] = path;
+    output *out = output_open(&own, id);
+    if (text) {
+        fputs(text, out->stream);
+        output_finish(out);
+    } else {
+        fclose(out->stream);
+        if (((destination *)out)->unfinished) unlink(((destination *)out)->temporary);
+    }
+    destinations[--opened] = (destination){0};
 }

@@ -1,7 +1,6 @@
 /* Where output goes. A file is written under a temporary name and renamed once it is complete; the temporary
  * is removed on an error or a fatal signal. */
-#ifndef OUTPUT_H
-#define OUTPUT_H
+#pragma once
 
 #include "options.h"
 
@@ -14,17 +13,30 @@ typedef struct {
     const char *name; /* for messages */
     format format;
     bool chosen; /* the format was asked for, by --format or by the file's extension */
+    bool is_own; /* it is a new file, so what has been written can be written over */
 } output;
 
-/* Opens the file of OPT_OUTPUT, OPT_SERIES, OPT_TRADES, OPT_BINS or OPT_TIMINGS, each at most once. For
- * OPT_OUTPUT it falls back on standard output, and for the others on NULL. Exits if the path cannot be
- * written, is an input or is another output. */
+/* Opens the file that one of these options names: OPT_OUTPUT, OPT_SERIES, OPT_TRADES, OPT_BINS or
+ * OPT_TIMINGS. If the option was not given, OPT_OUTPUT opens standard output and the others return NULL.
+ * Exits if the path cannot be written, is an input, or is another output. Call it at most once for each
+ * option. */
 output *output_open(const options *opts, option_id id);
 
 /* Exits if a write has failed. */
 void output_check(const output *out);
 
-/* Flushes and closes, and puts a file in its place. NULL is allowed. */
+/* Moves to the start or the end of a file that `is_own`. Exits if a write has failed. */
+void output_seek(const output *out, int whence);
+
+/* Flushes and closes the output, and renames a temporary file to its real name. NULL is allowed. */
 void output_finish(output *out);
 
-#endif
+/* Writes one of the files of an option that names a folder. If `text` is NULL, it only checks that it could.
+ */
+void output_write_file(const options *opts, option_id id, const char *path, const char *text);
+
+/* After the first of these, one Ctrl-C is only noted, so that a search can give its winners so far. The last
+ * then ends the process as that would have. */
+void output_defer_interrupt(void);
+bool output_interrupted(void);
+void output_die_if_interrupted(void);

@@ -1,7 +1,7 @@
-/* A strategy's only lane, for a person at a terminal: its results beside buy-and-hold, and both equities. */
+/* The summary that a terminal gets for a strategy with one lane: its results and equity beside
+ * buy-and-hold. */
+#include "actions.h"
 #include "console.h"
-#include "number.h"
-#include "report.h"
 
 #include <langinfo.h>
 #include <math.h>
@@ -10,10 +10,24 @@
 
 enum { LABEL_ROOM = 14, MAX_SPARKS = 64, LEVELS = 8 };
 
-/* Enters once, with everything, on the first bar that allows it. It pays the strategy's costs. */
-static gk_result *buy_and_hold(const session *s, gk_table *data)
+#define EQUAL_WEIGHTS                                                                                        \
+    "if (new_month() or not xsum(position != 0)) and not isnan(close) { target(1 / xcount(close)) }"
+
+static bool is_portfolio(const session *s)
 {
-    static const char source[] = "long()";
+    return s->symbols > 1 && s->opts.value[OPT_PORTFOLIO];
+}
+
+static const char *baseline_name(const session *s)
+{
+    return is_portfolio(s) ? "equal weights" : "buy and hold";
+}
+
+/* The baseline pays the same costs as the strategy. It buys with all its cash on the first bar that allows
+ * it: one symbol, or equal parts of a portfolio's. */
+static gk_result *run_baseline(const session *s, size_t symbol)
+{
+    const char *source = is_portfolio(s) ? EQUAL_WEIGHTS : "long()";
     gk_program *program;
     gk_job *job;
     gk_result *result;
@@ -22,7 +36,16 @@ static gk_result *buy_and_hold(const session *s, gk_table *data)
     session_configure(s, job, TO_ACCOUNT);
     must(s->ctx, gk_job_set(job, "mode", "cpu"));
     must(s->ctx, gk_job_set(job, "equity", "1"));
-    must(s->ctx, gk_run(job, &data, 1, &result));
+    char *metrics = text_of("%s", "");
+    for (int more = 0; more < 2; more++)
+        for (size_t i = 0; gk_program_name(program, more ? GK_MORE_RESULTS : GK_RESULTS, i); i++)
+            text_append(&metrics, "%s,", gk_program_name(program, more ? GK_MORE_RESULTS : GK_RESULTS, i));
+    must(s->ctx, gk_job_set(job, "metrics", metrics));
+    free(metrics);
+    if (is_portfolio(s)) must(s->ctx, gk_job_set(job, "portfolio", "1"));
+    if (is_portfolio(s) && s->opts.value[OPT_ALIGN])
+        must(s->ctx, gk_job_set(job, "align", s->opts.value[OPT_ALIGN]));
+    must(s->ctx, gk_run(job, s->data + symbol, is_portfolio(s) ? s->symbols : 1, &result));
     gk_job_free(job);
     gk_program_free(program);
     return result;
@@ -30,7 +53,7 @@ static gk_result *buy_and_hold(const session *s, gk_table *data)
 
 /* ---- Figures ---------------------------------------------------------------------------------------- */
 
-static phrase rounded(cell c, const char *name)
+static phrase rounded(field c, const char *name)
 {
     static const struct {
         const char *name, *format;
@@ -38,48 +61,35 @@ static phrase rounded(cell c, const char *name)
     } styles[] = {
         {"final_equity", "%.2f", 1}, {"total_return", "%.2f%%", 100}, {"cagr", "%.2f%%", 100},
         {"sharpe", "%.2f", 1},       {"sortino", "%.2f", 1},          {"max_drawdown", "%.2f%%", 100},
-        {"win_rate", "%.2f%%", 100}, {"profit_factor", "%.2f", 1},    {"exposure", "%.2f%%", 100}};
-    phrase result;
-    double value = cell_value(c);
-    for (size_t i = 0; i < COUNT(styles) && fabs(value) < 1e15; i++) {
-        if (strcmp(name, styles[i].name) != 0) continue;
-        snprintf(result.text, sizeof result.text, styles[i].format, value * styles[i].scale);
-        return result;
-    }
-    if (c.kind == CELL_F32)
-        number_write_f32(result.text, c.f32);
-    else
-        number_write_f64(result.text, value);
-    return result;
+        {"win_rate", "%.2f%%", 100}, {"profit_factor", "%.2f", 1},    {"exposure", "%.2f%%", 100},
+        {"calmar", "%.2f", 1},       {"volatility", "%.2f%%", 100},   {"turnover", "%.2f", 1},
+        {"fees", "%.2f", 1}};
+    double value = field_value(c);
+    if (!strncmp(name, "holdout_", strlen("holdout_"))) name += strlen("holdout_");
+    for (size_t i = 0; i < COUNT(styles) && fabs(value) < 1e15; i++)
+        if (!strcmp(name, styles[i].name)) return phrase_of(styles[i].format, value * styles[i].scale);
+    return field_text(c);
 }
 
 static phrase figure_named(const gk_result *result, const char *name)
 {
-    const gk_table *lanes = gk_result_lanes(result);
-    for (size_t i = gk_result_keys(result); i < gk_table_width(lanes); i++)
-        if (!strcmp(gk_table_column(lanes, i).name, name))
-            return rounded(column_cell(gk_table_column(lanes, i), 0), name);
-    return (phrase){""};
+    gk_column column = column_named(gk_result_lanes(result), gk_result_keys(result), name);
+    return column.name ? rounded(column_field(column, 0), name) : (phrase){""};
 }
 
-static void write_figures(const gk_result *result, const gk_result *held, output *out)
+static void write_figures(const session *s, const gk_result *result, const gk_result *held, output *out)
 {
-    size_t keys = gk_result_keys(result), count = gk_table_width(gk_result_lanes(result)) - keys;
-    phrase(*figures)[2] = allocate(count, sizeof *figures);
-    const char **grid = allocate(3 * (count + 1), sizeof *grid), **next = grid;
-    *next++ = "";
-    *next++ = "strategy";
-    *next++ = "buy and hold";
-    for (size_t i = 0; i < count; i++) {
-        const char *name = *next++ = gk_table_column(gk_result_lanes(result), keys + i).name;
-        figures[i][0] = figure_named(result, name);
-        figures[i][1] = figure_named(held, name);
-        *next++ = figures[i][0].text;
-        *next++ = figures[i][1].text;
+    size_t keys = gk_result_keys(result), rows = 1 + gk_table_width(gk_result_lanes(result)) - keys;
+    const char **labels = allocate(rows, sizeof *labels);
+    phrase *columns = allocate(2 * rows, sizeof *columns);
+    for (size_t i = 0; i < rows; i++) {
+        labels[i] = i ? gk_table_column(gk_result_lanes(result), keys + i - 1).name : "";
+        columns[i] = i ? figure_named(result, labels[i]) : (phrase){"strategy"};
+        columns[rows + i] = i ? figure_named(held, labels[i]) : phrase_of("%s", baseline_name(s));
     }
-    write_grid(out, grid, count + 1, 3, 1);
-    free(grid);
-    free(figures);
+    write_grid(out, labels, rows, columns, 2);
+    free(labels);
+    free(columns);
 }
 
 /* ---- Equity ----------------------------------------------------------------------------------------- */
@@ -89,6 +99,7 @@ typedef struct {
     double samples[MAX_SPARKS];
 } curve;
 
+/* Samples the equity, which is the last series, at up to `room` evenly spaced bars. */
 static curve equity_of(const gk_result *result, size_t room)
 {
     curve c = {0};
@@ -97,14 +108,14 @@ static curve equity_of(const gk_result *result, size_t room)
     gk_column equity = gk_result_series(result, 0, last, &c.first, &c.bars);
     c.count = c.bars < room ? c.bars : room;
     for (size_t i = 0; i < c.count; i++)
-        c.samples[i] = cell_value(column_cell(equity, i ? i * (c.bars - 1) / (c.count - 1) : 0));
+        c.samples[i] = field_value(column_field(equity, i ? i * (c.bars - 1) / (c.count - 1) : 0));
     return c;
 }
 
 /* The curves share one scale, so that their heights can be compared. */
-static void write_sparklines(const curve curves[2], output *out)
+static void write_sparklines(const session *s, const curve curves[2], output *out)
 {
-    static const char *const labels[] = {"strategy", "buy and hold"};
+    const char *const labels[] = {"strategy", baseline_name(s)};
     static const char *const blocks[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const plain[LEVELS] = {"_", ".", "-", "~", "=", "+", "*", "#"};
     const char *const *marks = strcmp(nl_langinfo(CODESET), "UTF-8") != 0 ? plain : blocks;
@@ -115,7 +126,8 @@ static void write_sparklines(const curve curves[2], output *out)
             high = fmax(high, curves[k].samples[i]);
         }
     fprintf(out->stream, "\nEquity, on a scale from %s to %s\n",
-            rounded(number_cell(low), "final_equity").text, rounded(number_cell(high), "final_equity").text);
+            rounded(number_field(low), "final_equity").text,
+            rounded(number_field(high), "final_equity").text);
     for (int k = 0; k < 2; k++) {
         fprintf(out->stream, "%-*s", LABEL_ROOM, labels[k]);
         for (size_t i = 0; i < curves[k].count; i++) {
@@ -131,35 +143,35 @@ static void write_sparklines(const curve curves[2], output *out)
 static void write_heading(const session *s, const gk_result *result, const curve *equity, output *out)
 {
     size_t symbol = lane_symbol(s, result, 0);
-    const gk_table *data = s->data[symbol];
-    char *title = text_of("%s on %s", s->opts.program, s->symbols[symbol]), *safe = text_printable(title, "");
+    const gk_table *data = session_bars_of(s, symbol);
+    char *title = is_portfolio(s) ? text_of("%s on %zu symbols", s->opts.program, s->symbols)
+                                  : text_of("%s on %s", s->opts.program, gk_table_symbol(s->data[symbol]));
+    char *safe = text_printable(title, "");
     fprintf(out->stream, "%s: %zu bars", safe, equity->bars);
     free(safe);
     free(title);
     if (gk_table_times(data) && equity->bars) {
-        time_detail detail =
-            time_detail_of(gk_table_times(data), gk_table_offsets(data), gk_table_rows(data));
-        char from[TIME_ROOM], to[TIME_ROOM];
-        time_write(from, time_cell(data, equity->first, detail).time);
-        time_write(to, time_cell(data, equity->first + equity->bars - 1, detail).time);
-        fprintf(out->stream, ", %s to %s", from, to);
+        time_detail detail = time_detail_of(data);
+        fprintf(out->stream, ", %s to %s", field_text(time_field(data, equity->first, detail)).text,
+                field_text(time_field(data, equity->first + equity->bars - 1, detail)).text);
     }
     const char *separator = "\n";
-    for (size_t i = s->opts.data_count > 1; i < gk_result_keys(result); i++, separator = ", ")
-        fprintf(out->stream, "%s%s = %s", separator, gk_table_column(gk_result_lanes(result), i).name,
-                rounded(lane_cell(s, result, 0, i), "").text);
+    for (size_t i = session_rows_have_symbols(s); i < gk_result_keys(result); i++, separator = ", ") {
+        gk_column key = gk_table_column(gk_result_lanes(result), i);
+        fprintf(out->stream, "%s%s = %s", separator, key.name, field_text(column_field(key, 0)).text);
+    }
     fputs("\n\n", out->stream);
 }
 
 void write_summary(const session *s, const gk_result *result, output *out)
 {
-    gk_result *held = buy_and_hold(s, s->data[lane_symbol(s, result, 0)]);
+    gk_result *held = run_baseline(s, lane_symbol(s, result, 0));
     size_t width = terminal_width(out->stream), room = MAX_SPARKS;
     if (width > LABEL_ROOM && width - LABEL_ROOM < room) room = width - LABEL_ROOM;
     curve curves[2] = {equity_of(result, room), equity_of(held, room)};
     progress_erase();
     write_heading(s, result, &curves[0], out);
-    write_figures(result, held, out);
-    write_sparklines(curves, out);
+    write_figures(s, result, held, out);
+    write_sparklines(s, curves, out);
     gk_result_free(held);
 }

@@ -1,50 +1,43 @@
-/* Text for people and for other programs: users' names made safe, times, and rounded amounts. */
-#ifndef TEXT_H
-#define TEXT_H
+/* Strings: allocating them, escaping users' text for each output format, and rounding amounts for people. */
+#pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* These three return a copy for the caller to free. */
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 
-/* Spells control characters, other than those in `kept`, and bytes that are not UTF-8 as \xNN. */
+/* These exit when out of memory. `allocate` gives zeros. The caller frees each block and each `char *` that a
+ * function of this file returns. */
+void *allocate(size_t count, size_t size);
+void *resize(void *block, size_t size);
+PRINTF_LIKE(1) char *text_of(const char *format, ...);
+char *text_of_list(const char *format, va_list args);
+PRINTF_LIKE(2) void text_append(char **text, const char *format, ...);
+
+/* Replaces control characters, and bytes that are not UTF-8, with \xNN. The control characters listed in
+ * `kept` stay as they are; if it is NULL, they all do. */
 char *text_printable(const char *text, const char *kept);
 
-/* A CSV field that no spreadsheet takes for a formula. */
+/* Quotes a CSV field or a JSON string. In CSV, =1+1 becomes '=1+1, so that no spreadsheet runs it. */
 char *text_as_csv(const char *text);
 char *text_as_json(const char *text);
 
-/* The terminal columns that printable text takes. */
+/* How many columns of a terminal the text fills. A Chinese character fills two. */
 size_t text_width(const char *text);
 
 /* Compares without regard to case. */
 bool text_ends_with(const char *text, const char *end);
 
-/* How much of a time is written. */
-typedef enum { TIME_DAYS, TIME_SECONDS, TIME_MILLIS, TIME_MICROS, TIME_NANOS } time_detail;
-
+/* A short string that is returned by value, and so needs no freeing. */
 typedef struct {
-    int64_t nanos;  /* since 1970 UTC */
-    int32_t offset; /* seconds by which the local clock is ahead */
-    bool zoned;
-    time_detail detail;
-} moment;
-
-enum { TIME_ROOM = 48 };
-
-/* The least detail that loses nothing of these times. `offsets` may be NULL. */
-time_detail time_detail_of(const int64_t *times, const int32_t *offsets, size_t count);
-
-/* Writes ISO 8601 and a terminator, and returns the length. */
-size_t time_write(char *out, moment time);
-
-/* Amounts to three digits, such as "1.25 ms" and "48.2 million". */
-typedef struct {
-    char text[40];
+    char text[48];
 } phrase;
 
+PRINTF_LIKE(1) phrase phrase_of(const char *format, ...);
+
+/* Round to three digits, as in "1.25 ms" and "48.2 million". */
 phrase rough_seconds(double seconds);
 phrase rough_count(double count);
-
-#endif

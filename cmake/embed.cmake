@@ -3,22 +3,23 @@
 #   gk_embed(NAME FILES a b ... [DEPENDS c ...])
 #
 # writes NAME.c in the current build folder, which defines `const char NAME[]`. Lines of the form
-# #include "file" are replaced by the file, so that the text stands alone.
+# #include "folder/file" are replaced by that file of the project, so that the text stands alone.
+# A file with `#pragma once` is pasted only the first time.
 
 function(gk_flatten path result)
   file(READ ${path} text)
-  get_filename_component(folder ${path} DIRECTORY)
-  string(REGEX MATCHALL "#include \"[a-z_0-9.]+\"" includes "${text}")
+  if(text MATCHES "#pragma once\n")
+    set_property(GLOBAL PROPERTY pasted_${path} TRUE)
+    string(REPLACE "#pragma once\n" "" text "${text}")
+  endif()
+  string(REGEX MATCHALL "#include \"[a-z_0-9./]+\"" includes "${text}")
   list(REMOVE_DUPLICATES includes)
   foreach(line ${includes})
-    string(REGEX REPLACE ".*\"(.*)\"" "\\1" name "${line}")
-    get_property(seen GLOBAL PROPERTY guarded_${name})
+    string(REGEX REPLACE ".*\"(.*)\"" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../\\1" included "${line}")
+    get_property(seen GLOBAL PROPERTY pasted_${included})
     set(inner "")
     if(NOT seen)
-      gk_flatten(${folder}/${name} inner)
-    endif()
-    if(inner MATCHES "#ifndef GK_[A-Z_0-9]+_H\n")
-      set_property(GLOBAL PROPERTY guarded_${name} TRUE)
+      gk_flatten(${included} inner)
     endif()
     string(REPLACE "${line}" "${inner}" text "${text}")
   endforeach()

@@ -1,5 +1,5 @@
-/* A host with its own feed and its own broker, which trades on gk's orders. Midway it saves the stream and
- * restores it, as it would across a restart. It ends by checking its books against gk's. */
+/* A trading loop with its own feed and its own broker, which trades on gk's orders. Midway it saves the
+ * stream and restores it, as it would across a restart. It ends by checking its books against gk's. */
 #include <gk.h>
 
 #include <math.h>
@@ -42,7 +42,7 @@ static void trade_to(broker *b, double units, double price)
 
 static gk_stream *restart(gk_stream *old, gk_job *job, const gk_table *layout)
 {
-    const void *state; /* a real host writes these bytes to a file */
+    const void *state; /* a real program writes these bytes to a file */
     size_t size;
     gk_stream *stream;
     must(gk_stream_save(old, &state, &size));

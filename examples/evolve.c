@@ -1,7 +1,8 @@
 /* A genetic search for a strategy:  example_evolve DATA
  *
- * Each generation is one population, with a program for each genome. The table serves every run, so a GPU
- * receives it once. The score is in-sample: test a winner on other data before believing it. */
+ * Each generation is one population, with a program for each genome. All runs use the same table of prices,
+ * so it is uploaded to a GPU only once. The score is in-sample: test a winner on other data before believing
+ * it. */
 #include <gk.h>
 
 #include <stdio.h>

@@ -22,7 +22,8 @@ need_packages() {
 }
 
 need_build_tools() {
-    need_packages build-essential cmake pkg-config flex bison libcsv-dev libjansson-dev libxxhash-dev tzdata "$@"
+    need_packages build-essential cmake pkg-config flex bison libjansson-dev libutf8proc-dev libxxhash-dev tzdata \
+        libarchive-dev libbz2-dev liblz4-dev liblzma-dev libzstd-dev zlib1g-dev "$@"
 }
 
 # Makes .venv with the Python package's dependencies and the extras named, but not the package itself:
@@ -45,4 +46,12 @@ build() {
     shift 2
     cmake -S . -B "$folder" "$@" >&2
     cmake --build "$folder" --parallel "$(nproc)" --target $targets >&2
+}
+
+# run_ctest FOLDER [CTEST OPTION...]
+run_ctest() {
+    # Older sanitizers cannot start in the wider random address space of newer kernels.
+    fixed="setarch $(uname -m) -R"
+    $fixed true 2>/dev/null || fixed=
+    $fixed ctest --parallel "$(nproc)" --output-on-failure --no-tests=error --test-dir "$@"
 }

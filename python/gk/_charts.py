@@ -1,5 +1,6 @@
 """A study's charts as Plotly figures, whose size does not grow with the bars, the trades or the lanes."""
 
+import html
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from ._errors import MachineError, UsageError
 from ._library import Array
+from ._search_study import SearchStudy
 from ._study import Study
 
 try:
@@ -15,10 +17,12 @@ try:
 except ImportError:
     raise MachineError("charts need Plotly: install gk with its extra, as gk[report]") from None
 
-_BUCKETS = 1500  # of a line, each with its lowest and highest point
+_BUCKETS = 1500  # a long line is cut into this many, and keeps the lowest and highest point of each
 MOST_TRADES = 1000
-_MOST_CELLS = 100  # along a side of the heat map
+_MOST_TILES = 100  # along a side of the heat map
 _MOST_SPLITS = 1500
+MOST_SYMBOLS = 30  # in a chart of a portfolio
+_MOST_DAYS = 400  # across its holdings
 _BLUE, _GREY, _GREEN, _RED = "#1f63b5", "#8b949e", "#1a7f5a", "#c7402d"
 
 
@@ -35,17 +39,19 @@ def _figure(x_title: str, y_title: str) -> Any:
     )
 
 
-def _when(study: Study, bars: Array) -> Any:
+def _when(study: Study | SearchStudy, bars: Array) -> Any:
     """The times of bars of the winner's symbol, or else their numbers."""
     dates = study._winning_symbol().dates
     return bars if dates is None else dates[bars].tz_localize(None)
 
 
-def _over_time(study: Study, y_title: str) -> Any:
+def _over_time(study: Study | SearchStudy, y_title: str) -> Any:
     return _figure("bar" if study._winning_symbol().dates is None else "", y_title)
 
 
-def _add_line(figure: Any, study: Study, values: Array, name: str, colour: str, **style: object) -> None:
+def _add_line(
+    figure: Any, study: Study | SearchStudy, values: Array, name: str, colour: str, **style: object
+) -> None:
     """`values` end on the last bar studied. A long line keeps its ends, its peaks and its troughs."""
     kept = np.arange(len(values))
     if len(values) > 2 * _BUCKETS:
@@ -59,7 +65,7 @@ def _add_line(figure: Any, study: Study, values: Array, name: str, colour: str, 
 
 def _curves(study: Study) -> list[tuple[Array, str, str]]:
     return [
-        (study.buy_and_hold.arrays["equity"], "buy and hold", _GREY),
+        (study.buy_and_hold.arrays["equity"], study._baseline_name, _GREY),
         (study.lane(study.winner).arrays["equity"], "winner", _BLUE),
     ]
 
@@ -111,6 +117,51 @@ def _trades(study: Study) -> Any:
     return figure
 
 
+def _label(symbol: object) -> str:
+    """Plotly reads tags in a label, and a symbol's name is the user's text."""
+    return html.escape(str(symbol), quote=False)
+
+
+def _holdings(study: Study) -> Any:
+    """The symbols that were held most, and all the others as one row."""
+    weights = study.lane(study.winner).weights
+    most = weights.abs().sum().nlargest(MOST_SYMBOLS).index
+    shown = np.unique(np.linspace(0, len(weights) - 1, _MOST_DAYS).astype(int))
+    rows, labels = weights[most].to_numpy()[shown].T, list(map(_label, most))
+    if len(most) < weights.shape[1]:
+        others = weights.drop(columns=most)
+        rows = np.vstack([rows, others.sum(axis=1).to_numpy()[shown]])
+        labels.append(f"{others.shape[1]} others")
+    reach = max(float(np.abs(rows[: len(most)]).max()), 1e-9)
+    figure = _over_time(study, "")
+    figure.add_heatmap(
+        x=_when(study, shown + study._starts[0][0]),
+        y=labels,
+        z=rows,
+        zmin=-reach,
+        zmax=reach,
+        colorscale="RdBu",
+        colorbar={"title": "weight", "thickness": 12, "tickformat": ".0%"},
+        hovertemplate="%{y}<br>%{x}<br>%{z:.1%}<extra></extra>",
+    )
+    return figure.update_yaxes(type="category", autorange="reversed", tickfont={"size": 8}, dtick=1)
+
+
+def _profits(study: Study) -> Any:
+    """The symbols that earned or lost most."""
+    profits = study.lane(study.winner).profits.iloc[-1].fillna(0)
+    shown = profits[profits.abs().nlargest(MOST_SYMBOLS).index].sort_values(ascending=False)
+    figure = _figure("", "profit")
+    figure.add_bar(
+        x=list(map(_label, shown.index)),
+        y=shown.to_numpy(),
+        customdata=shown.to_numpy() / (profits.sum() or np.nan),
+        marker={"color": [_GREEN if profit > 0 else _RED for profit in shown]},
+        hovertemplate="%{x}<br>%{y:,.2f}, or %{customdata:.1%} of the total<extra></extra>",
+    )
+    return figure.update_xaxes(type="category", tickfont={"size": 9}, dtick=1)
+
+
 def varied_params(study: Study) -> list[tuple[str, Array]]:
     """Those that vary among the lanes of the winner's symbol, the one with the most values first."""
     params = [(name, values[study._rows(study._symbol)]) for name, values in study._params.items()]
@@ -118,10 +169,10 @@ def varied_params(study: Study) -> list[tuple[str, Array]]:
     return [(name, values) for count, name, values in counted if count > 1]
 
 
-def _cells(values: Array) -> tuple[Array, list[str]]:
-    """Each lane's cell along an axis, and the cells' labels, which are their lowest values."""
+def _heat_map_axis(values: Array) -> tuple[Array, list[str]]:
+    """Groups a parameter's values into tiles. Gives each lane's tile, and each tile's lowest value."""
     levels, steps = np.unique(values, return_inverse=True)
-    width = -(-len(levels) // _MOST_CELLS)
+    width = -(-len(levels) // _MOST_TILES)
     return steps // width, [f"{level:.12g}" for level in levels[::width]]
 
 
@@ -130,7 +181,7 @@ def _parameters(study: Study) -> Any:
     if not params:
         raise UsageError("no parameter varies, so there is no heat map")
     (x_name, x), (y_name, y) = [*params, ("", np.zeros(rows.stop - rows.start))][:2]
-    (x, x_labels), (y, y_labels) = _cells(x), _cells(y)
+    (x, x_labels), (y, y_labels) = _heat_map_axis(x), _heat_map_axis(y)
     best = np.full((len(y_labels), len(x_labels)), np.nan)
     np.fmax.at(best, (y, x), study._sharpe[rows])
     figure = _figure(x_name, y_name)
@@ -186,13 +237,55 @@ _CHARTS: dict[str, Callable[[Study], Any]] = {
     "equity": _equity,
     "drawdown": _drawdown,
     "trades": _trades,
+    "holdings": _holdings,
+    "profits": _profits,
     "parameters": _parameters,
     "splits": _splits,
     "walk_forward": _walk_forward,
 }
 
 
+def charts_of(study: Study) -> list[str]:
+    return [
+        name for name in _CHARTS if name not in (["trades"] if study._calendar else ["holdings", "profits"])
+    ]
+
+
 def draw(study: Study, chart: str) -> Any:
-    if chart not in _CHARTS:
-        raise UsageError(f"`chart` takes one of: {' '.join(_CHARTS)}; got {chart!r}")
+    if chart not in charts_of(study):
+        raise UsageError(f"`chart` takes one of: {' '.join(charts_of(study))}; got {chart!r}")
     return _CHARTS[chart](study)
+
+
+def _equity_into_holdout(study: SearchStudy) -> Any:
+    figure = _over_time(study, "equity")
+    _add_line(figure, study, study._baseline.series["equity"], study._baseline_name, _GREY)
+    _add_line(figure, study, study._equity, "winner", _BLUE)
+    _add_line(figure, study, study._equity[study._seen - 1 :], "winner, in the holdout", _GREEN)
+    return _fit_scale(figure)
+
+
+def _generations(study: SearchStudy) -> Any:
+    figure, steps = _figure("lanes run", "best score"), study.found.generations
+    return figure.add_scatter(
+        x=steps["lanes"], y=steps["best"], mode="lines", line={"color": _BLUE, "shape": "hv"}
+    )
+
+
+def _shuffles(study: SearchStudy) -> Any:
+    figure, best = _figure("best score", "shuffles"), study.found.shuffles["best"]
+    counts, edges = np.histogram(best[np.isfinite(best)], 20)
+    figure.add_bar(x=(edges[:-1] + edges[1:]) / 2, y=counts, name="shuffled bars", marker={"color": _GREY})
+    line = {"color": _BLUE, "width": 3}
+    return figure.add_scatter(
+        x=[study.score] * 2, y=[0, max(counts.max(), 1)], name="real bars", mode="lines", line=line
+    )
+
+
+_SEARCH_CHARTS = {"equity": _equity_into_holdout, "shuffles": _shuffles, "generations": _generations}
+
+
+def draw_search(study: SearchStudy, chart: str) -> Any:
+    if chart not in list(_SEARCH_CHARTS):
+        raise UsageError(f"`chart` takes one of: {' '.join(_SEARCH_CHARTS)}; got {chart!r}")
+    return _SEARCH_CHARTS[chart](study)

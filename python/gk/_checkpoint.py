@@ -1,24 +1,25 @@
 """The checkpoint folder, a stored format that docs/clusters.md describes.
 
-job.json         the format's version, the number of shards, and a digest of each side of the job
+job.json         the format's version, the number of shards, and a digest of each input of the job
 shard-N.npz      a finished shard: a Part's arrays, and the rest of it as JSON under `about`
+shard-N.state    a search that is under way, from gk_job_save_search
 """
 
 import hashlib
+import io
 import json
 import os
-import uuid
 import zipfile
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from ._data import Data
 from ._device import to_host
-from ._errors import InputError, MachineError, UsageError, warn
+from ._errors import InputError, UsageError, warn
+from ._files import make_folder, write_whole
 from ._job import Job
 from ._library import encode
 from ._part import Part
@@ -26,8 +27,9 @@ from ._symbols import Symbol
 
 VERSION = 1
 _FORMAT = "gk checkpoint"
-_TABLES = ("keys", "results", "series", "trades", "bins")
-_SAME_BITS = ("mode", "threads", "device", "tile-lanes", "tile-bars", "optimize")
+_TABLES = ("keys", "results", "series", "trades", "bins", "generations")
+_ABOUT = ("figures", "mode", "device", "notices")
+_SAME_BITS = ("mode", "threads", "device", "tile-lanes", "tile-bars", "optimize")  # may change on resuming
 
 
 def _digest(value: object) -> str:
@@ -35,7 +37,7 @@ def _digest(value: object) -> str:
 
 
 def _describe_tables(symbols: Iterable[Symbol]) -> list[object]:
-    """Names of files and labels of rows are left out: they change no number."""
+    """What identifies the data. File names and row labels are left out, since they change no result."""
     return [
         [
             [name, values.dtype.str, hashlib.sha256(to_host(values).data).hexdigest()]
@@ -43,8 +45,8 @@ def _describe_tables(symbols: Iterable[Symbol]) -> list[object]:
             if values is not None
         ]
         + [
-            [name, symbol.only_dates, second.only_dates, _describe_tables([second])]
-            for name, second in sorted(symbol.seconds.items())
+            [name, symbol.only_dates, aux.only_dates, _describe_tables([aux])]
+            for name, aux in sorted(symbol.seconds.items())
         ]
         for symbol in symbols
     ]
@@ -64,27 +66,46 @@ def _identify(job: Job, data: Data) -> dict[str, Any]:
 
 def _differences(theirs: dict[str, Any], ours: dict[str, Any]) -> list[str]:
     a, b = theirs["options"], ours["options"]
-    return [side for side in ours | theirs if side != "options" and theirs.get(side) != ours.get(side)] + [
+    return [key for key in ours | theirs if key != "options" and theirs.get(key) != ours.get(key)] + [
         f"{name} ({a.get(name, 'not set')} there, {b.get(name, 'not set')} here)"
         for name in sorted(a.keys() | b.keys())
         if a.get(name) != b.get(name)
     ]
 
 
+def _upgrade(about: dict[str, Any]) -> None:
+    """Adds what shards from earlier releases lack. They counted unplaced orders only in a warning."""
+    about.setdefault("bins", [])
+    about.setdefault("generations", [])
+    about["figures"].setdefault("stopped", 0.0)
+    causes = [text.rpartition(": warning: ")[2] for text in about["notices"] if " not placed, for " in text]
+    about["figures"].setdefault("unplaced", sum(float(cause.split()[0]) for cause in causes))
+
+
+def _read_arrays(path: Path) -> dict[str, Any]:
+    """Each array is read whole before it is parsed, since only then is its checksum verified. np.load stops
+    where the array's header says, and that header may be what is damaged."""
+    with zipfile.ZipFile(path) as stored:
+        return {
+            name.removesuffix(".npy"): np.load(io.BytesIO(stored.read(name)), allow_pickle=False)
+            for name in stored.namelist()
+        }
+
+
 class Checkpoint:
     """Opens a job's folder, or starts it with `shards` shards."""
 
     def __init__(self, folder: str | os.PathLike[str], job: Job, data: Data, shards: int) -> None:
-        self._folder = Path(folder)
+        self._folder = make_folder(folder, "checkpoint")
         identity = _identify(job, data)
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
             present = [path.name for path in self._folder.iterdir() if not path.name.startswith(".")]
         except OSError as error:
             raise UsageError(f"{folder}: error: cannot use this as a folder: {error.strerror}") from None
         if not present:
             manifest = {"format": _FORMAT, "version": VERSION, "shards": shards, "job": identity}
-            self._write("job.json", lambda file: file.write(encode(json.dumps(manifest, indent=2) + "\n")))
+            with write_whole(self._folder / "job.json") as file:
+                file.write(encode(json.dumps(manifest, indent=2) + "\n"))
         elif "job.json" not in present:
             raise UsageError(f"{folder}: error: this is not a checkpoint, and holds {min(present)}")
         self.shards = self._read_manifest(identity)
@@ -97,7 +118,7 @@ class Checkpoint:
             newer = manifest["format"] == _FORMAT and manifest["version"] > VERSION
             differences = [] if newer else _differences(manifest["job"], identity)
             sound = newer or (manifest["format"] == _FORMAT and 0 in range(manifest["shards"]))
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
             sound = False
         if not sound:
             raise InputError(f"{path}: error: this is damaged, or not from a gk checkpoint")
@@ -110,64 +131,50 @@ class Checkpoint:
             )
         return int(manifest["shards"])
 
-    def _write(self, name: str, write: Callable[[BinaryIO], object]) -> None:
-        """The file appears whole or not at all."""
-        temporary = self._folder / f".{name}.{uuid.uuid4().hex}"
-        try:
-            with temporary.open("xb") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(self._folder / name)
-        except OSError as error:
-            raise MachineError(f"{self._folder / name}: error: cannot write: {error.strerror}") from None
-        finally:
-            temporary.unlink(missing_ok=True)
-
     def save(self, shard: int, part: Part) -> None:
         about = {
             "stamp": self._stamp,
             "shard": shard,
             **{table: list(getattr(part, table)) for table in _TABLES},
-            **{field: getattr(part, field) for field in ("figures", "mode", "device", "notices")},
+            **{field: getattr(part, field) for field in _ABOUT},
         }
         arrays = {f"{t}.{name}": values for t in _TABLES for name, values in getattr(part, t).items()}
         arrays.update(
             about=np.frombuffer(encode(json.dumps(about)), "u1"), first_bar=part.first_bar, bars=part.bars
         )
-        self._write(f"shard-{shard}.npz", lambda file: np.savez(file, **arrays))
+        with write_whole(self._folder / f"shard-{shard}.npz") as file:
+            np.savez(file, **arrays)
+        self.state_path(shard).unlink(missing_ok=True)
+
+    def state_path(self, shard: int) -> Path:
+        return self._folder / f"shard-{shard}.state"
+
+    def save_state(self, shard: int, state: bytes) -> None:
+        with write_whole(self.state_path(shard)) as file:
+            file.write(state)
+
+    def load_state(self, shard: int) -> bytes | None:
+        try:
+            return self.state_path(shard).read_bytes()
+        except OSError:
+            return None
 
     def load(self, shard: int) -> Part | None:
         """None for a shard that has yet to run, or must run again."""
         path = self._folder / f"shard-{shard}.npz"
         try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                about = json.loads(stored["about"].tobytes())
-                if (about["stamp"], about["shard"]) != (self._stamp, shard):
-                    warn([f"{path}: warning: this is from another job or shard, so the shard runs again"])
-                    return None
-                about.setdefault("bins", [])  # which the first release did not have
-                keys, results, series, trades, bins = (
-                    {n: stored[f"{t}.{n}"] for n in about[t]} for t in _TABLES
-                )
-                figures, mode, device, notices = (
-                    about[field] for field in ("figures", "mode", "device", "notices")
-                )
-                return Part(
-                    keys,
-                    results,
-                    stored["first_bar"],
-                    stored["bars"],
-                    series,
-                    trades,
-                    figures,
-                    mode,
-                    device,
-                    notices,
-                    bins,
-                )
+            stored = _read_arrays(path)
+            about = json.loads(stored["about"].tobytes())
+            _upgrade(about)
+            fields: dict[str, Any] = {name: about[name] for name in _ABOUT}
+            fields |= {t: {name: stored[f"{t}.{name}"] for name in about[t]} for t in _TABLES}
+            part = Part(first_bar=stored["first_bar"], bars=stored["bars"], **fields)
+            is_ours = (about["stamp"], about["shard"]) == (self._stamp, shard)
         except FileNotFoundError:
             return None
-        except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        except Exception:  # zipfile and NumPy raise a dozen kinds for damage
             warn([f"{path}: warning: this is damaged, so the shard runs again"])
             return None
+        if not is_ours:
+            warn([f"{path}: warning: this is from another job or shard, so the shard runs again"])
+        return part if is_ours else None

@@ -13,17 +13,18 @@ import pandas as pd
 
 from ._device import DeviceColumn, to_host
 from ._errors import UsageError, warn
+from ._forms import as_symbols, is_read_by_gk, keep_symbols
 from ._library import DTYPES, Context, any_context, encode, lib, return_context, take_context, view
-from ._options import spell_options
+from ._options import spell_options, spell_zone
 from ._progress import progress_bar
-from ._symbols import Symbol, as_symbols, is_read_by_gk
+from ._symbols import Symbol
 
-READER_OPTIONS = ("columns", "dtype", "date_format", "encoding", "axis")
+READER_OPTIONS = ("columns", "dtype", "date_format", "encoding", "axis", "wide", "symbols")
 _OF_ANY_FILE = ("dtype", "date-format", "encoding")
 
 
 def make_table(context: Context, symbol: Symbol) -> int:
-    """The table borrows the symbol's arrays, and the caller frees it."""
+    """Makes a gk_table that borrows the symbol's arrays. The caller frees it."""
     table = context.make(lib.table_new, context.handle, encode(symbol.name), len(symbol.index))
     try:
         if symbol.shape:
@@ -39,9 +40,13 @@ def make_table(context: Context, symbol: Symbol) -> int:
             context.check(lib.table_set_dates(table, symbol.times.ctypes.data))
         elif symbol.times is not None:
             offsets = None if symbol.offsets is None else symbol.offsets.ctypes.data
-            context.check(lib.table_set_times(table, symbol.times.ctypes.data, offsets))
-        for name, second in symbol.seconds.items():
-            with open_table(context, second) as other:
+            context.check(
+                (lib.table_set_ticks if symbol.ticks else lib.table_set_times)(
+                    table, symbol.times.ctypes.data, offsets
+                )
+            )
+        for name, aux in symbol.seconds.items():
+            with open_table(context, aux) as other:
                 context.check(lib.table_join(table, encode(name), other))
     except BaseException:
         lib.table_free(table)
@@ -59,7 +64,7 @@ def open_table(context: Context, symbol: Symbol) -> Iterator[int]:
 
 
 def _in_zone(symbol: Symbol, zone: str) -> Symbol:
-    """Labels that are the caller's own stay as they are."""
+    """Puts a symbol on the clock of `zone`. Its row labels change too, unless they are the caller's own."""
     symbol = dataclasses.replace(symbol, seconds={n: _in_zone(s, zone) for n, s in symbol.seconds.items()})
     with (
         any_context() as context,
@@ -70,16 +75,20 @@ def _in_zone(symbol: Symbol, zone: str) -> Symbol:
         if symbol.only_dates or symbol.dates is None:
             return symbol
         offsets = view(lib.table_offsets(table), "i4", len(symbol.index)).copy()
-    dates = (symbol.dates if symbol.dates.tz else symbol.dates.tz_localize("UTC")).tz_convert(zone)
+    dates = symbol.dates if symbol.dates.tz else symbol.dates.tz_localize("UTC")
+    is_fixed = zone.removeprefix("UTC").startswith(("+", "-"))
+    dates = dates.tz_convert(
+        datetime.timezone(datetime.timedelta(seconds=int(offsets[0]))) if is_fixed else zone
+    )
     index = dates if symbol.labelled_by_time else symbol.index
     return dataclasses.replace(symbol, index=index, dates=dates, offsets=offsets)
 
 
-def as_seconds(given: object, reading: Mapping[str, str], zone: object) -> dict[str, Symbol]:
-    """The symbols of `with_`. Their files are read with the data's options, other than `columns`."""
+def as_aux_symbols(given: object, reading: Mapping[str, str], zone: object) -> dict[str, Symbol]:
+    """Loads the aux symbols of `with_`. Files take the data's options, but for those that name or pick."""
     if not isinstance(given, Mapping):
         raise UsageError(f"`with_` is a dict from names to data; got {type(given).__name__}")
-    seconds = {}
+    aux = {}
     for name, data in given.items():
         options = {k: v for k, v in reading.items() if k in _OF_ANY_FILE and is_read_by_gk(data)}
         symbol, *others = (
@@ -93,8 +102,8 @@ def as_seconds(given: object, reading: Mapping[str, str], zone: object) -> dict[
             columns=[(label, to_host(values)) for label, values in symbol.columns],
             seconds={},
         )
-        seconds[str(name)] = symbol if zone is None else _in_zone(symbol, str(zone))
-    return seconds
+        aux[str(name)] = symbol if zone is None else _in_zone(symbol, spell_zone(zone))
+    return aux
 
 
 def _release(opened: Iterable[tuple[Context, list[int]]], _borrowed: object) -> None:
@@ -125,6 +134,8 @@ class Data:
 
     def frame(self, symbol: Hashable = None) -> pd.DataFrame:
         """A copy of one symbol's columns of numbers, by default the first's, oldest bar first."""
+        if symbol is not None and not (isinstance(symbol, Hashable) and symbol in self._symbols):
+            raise UsageError(f"the data has no symbol {symbol!r}")
         found = self._symbols[self.symbols[0] if symbol is None else symbol]
         if len(found.shape) > 1:
             raise UsageError(f"{found.name} is an array of the shape {found.shape}, which makes no frame")
@@ -132,7 +143,7 @@ class Data:
         return frame.set_axis([name or f"buf{i}" for i, (name, _) in enumerate(found.columns)], axis=1)
 
     def _shape(self) -> tuple[int, ...]:
-        """That of an array, which is always the only symbol; else ()."""
+        """The shape of an ndarray, which is always the only symbol, or () for other data."""
         return next(iter(self._symbols.values())).shape
 
     def _on_gpu(self) -> list[DeviceColumn]:
@@ -142,7 +153,7 @@ class Data:
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[tuple[Context, list[int]]]:
-        """A context with a table for each symbol. Threads that run at the same time get one each."""
+        """Lends a context with a table for each symbol. Threads that run at the same time get one each."""
         try:
             context, tables = self._idle.pop()
         except IndexError:
@@ -150,7 +161,7 @@ class Data:
         try:
             for symbol in list(self._symbols.values())[len(tables) :]:
                 tables.append(make_table(context, symbol))
-            context.take_notices()  # `borrow` has given them
+            context.take_notices()  # `borrow` has already warned of these
             yield context, tables
         finally:
             context.take_notices()
@@ -158,7 +169,7 @@ class Data:
 
 
 def _on_their_clock(time: pd.Timestamp, name: str, symbols: Iterable[Symbol]) -> pd.Timestamp:
-    """The library takes `from` and `to` as the bars' own clock reads them."""
+    """Converts a `from_` or `to` that has a zone to the bars' local time, which the job's options store."""
     offsets = {
         int(symbol.offsets[symbol.times[:-1].searchsorted(time.value)])
         for symbol in symbols
@@ -170,28 +181,32 @@ def _on_their_clock(time: pd.Timestamp, name: str, symbols: Iterable[Symbol]) ->
 
 
 def _check_joins(data: Data) -> None:
+    """Joins the times alone, so that errors and warnings about `with_` come once and before any run."""
     with any_context() as context:
         for symbol in data._symbols.values():
-            seconds = {name: dataclasses.replace(s, columns=[]) for name, s in symbol.seconds.items()}
-            lib.table_free(make_table(context, dataclasses.replace(symbol, columns=[], seconds=seconds)))
+            aux = {name: dataclasses.replace(s, columns=[]) for name, s in symbol.seconds.items()}
+            lib.table_free(make_table(context, dataclasses.replace(symbol, columns=[], seconds=aux)))
         warn(list(dict.fromkeys(context.take_notices())))
 
 
 def borrow(data: object, options: dict[str, object], progress: bool | None = False) -> Data:
-    """Takes the data's options out of `options`, and the zones off its times. Arrays are not copied."""
+    """Prepares data for a run without copying its arrays. Removes the options that concern the data from
+    `options`, and converts any times there to the bars' own clock."""
     reading = spell_options({name: options.pop(name, None) for name in READER_OPTIONS})
     if not isinstance(data, Data):
         with progress_bar(progress, "reading") as show:
             data = Data(as_symbols(data, reading, show))
+    elif reading.keys() == {"symbols"}:
+        data = Data(keep_symbols(data._symbols, reading["symbols"]))
     elif reading:
         raise UsageError(f"the data is read already, so `{min(reading).replace('-', '_')}` goes to gk.load")
     zone, given = options.pop("tz", None), options.pop("with_", None)
     if zone is not None:
-        data = Data({label: _in_zone(symbol, str(zone)) for label, symbol in data._symbols.items()})
+        data = Data({label: _in_zone(symbol, spell_zone(zone)) for label, symbol in data._symbols.items()})
     if given is not None:
-        seconds = as_seconds(given, reading, zone)
+        aux = as_aux_symbols(given, reading, zone)
         data = Data(
-            {label: dataclasses.replace(s, seconds=s.seconds | seconds) for label, s in data._symbols.items()}
+            {label: dataclasses.replace(s, seconds=s.seconds | aux) for label, s in data._symbols.items()}
         )
         _check_joins(data)
     for name, time in options.items():
@@ -208,11 +223,13 @@ def load(
     date_format: str | None = None,
     encoding: str | None = None,
     axis: int | None = None,
+    wide: bool | None = None,
+    symbols: str | Iterable[Hashable] | None = None,
     tz: str | datetime.tzinfo | None = None,
     with_: Mapping[str, object] | None = None,
 ) -> Data:
-    """Prepares whatever `gk.run` takes as data for many runs. Later changes to it do not reach the result."""
+    """Reads and copies anything that `gk.run` takes as data, for use in many runs."""
     options: dict[str, object] = dict(
-        zip(READER_OPTIONS, (columns, dtype, date_format, encoding, axis), strict=True)
+        zip(READER_OPTIONS, (columns, dtype, date_format, encoding, axis, wide, symbols), strict=True)
     )
     return Data(copy.deepcopy(borrow(data, options | {"tz": tz, "with_": with_}, None)._symbols))

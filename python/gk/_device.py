@@ -1,10 +1,11 @@
 """CuPy and PyTorch arrays in a GPU's memory, which gk reads and writes where they lie."""
 
 import ctypes
+import functools
 import importlib
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
 from typing import Any
 
@@ -13,9 +14,9 @@ import numpy as np
 from ._errors import InputError, MachineError, UsageError
 from ._library import DTYPES, Array, decode, lib
 
-_CUDA = (2, 13)  # DLPack's kinds of device: plain and managed memory
-_FLOAT, _COMPLEX = 2, 5  # and of number
-_DEFAULT_STREAM = 1  # its name for the CUDA stream that a job follows unless told otherwise
+_CUDA = (2, 13)  # DLPack's device types for plain and managed GPU memory
+_FLOAT, _COMPLEX = 2, 5  # DLPack's type codes
+_DEFAULT_STREAM = 1  # DLPack's number for CUDA's default stream, which a job waits for
 _GK_HOST, _GK_DEVICE = 0, 1  # gk_memory
 
 
@@ -37,7 +38,7 @@ _SeriesFn = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_int, c_size_t, c_si
 
 def is_on_gpu(array: Any) -> bool:
     try:
-        return array.__dlpack_device__()[0] in _CUDA
+        return type(array).__dlpack_device__(array)[0] in _CUDA  # a frame would search its columns
     except (AttributeError, TypeError):  # Arrow raises the latter for what DLPack cannot hold
         return False
 
@@ -57,6 +58,15 @@ def _beside(array: Any) -> Iterator[Any]:
     library = _library_of(array)
     with library.cuda.device(array.device) if library.__name__ == "torch" else array.device:
         yield library
+
+
+def _current_stream(array: Any) -> Callable[[], AbstractContextManager[object]]:
+    """Gives a way for another thread to enter the stream that is this thread's on the array's GPU."""
+    with _beside(array) as library:
+        if library.__name__ == "torch":
+            return functools.partial(library.cuda.stream, library.cuda.current_stream())
+        stream = library.cuda.get_current_stream()
+        return lambda: stream
 
 
 def _empty(like: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
@@ -91,7 +101,7 @@ def to_host(array: Any) -> Array:
 
 
 class DeviceColumn:
-    """Contiguous floats are borrowed. Other columns are converted, within the GPU."""
+    """A column on a GPU. Contiguous floats are borrowed, and anything else is converted within the GPU."""
 
     def __init__(self, array: Any, name: str) -> None:
         self.array = array.detach() if hasattr(array, "requires_grad") else array
@@ -111,18 +121,19 @@ class DeviceColumn:
         return self
 
     def address(self) -> int:
-        """Asking also puts the work queued on the array ahead of gk's next run."""
+        """Exporting through DLPack also makes the next run wait for the work queued on the array."""
         return _address(self.array)
 
 
 class SeriesArrays:
     """Has a job write its series into new arrays: NumPy's, or of the same library and GPU as `like`.
 
-    Each is [bar, lane], or for data that is an array of `shape`, [setting, *shape].
+    Each is [bar, lane], or for data that is an ndarray of `shape`, [parameter tuple, *shape].
     """
 
     def __init__(self, like: DeviceColumn | None, shape: tuple[int, ...]) -> None:
         self._like, self._shape = like, shape
+        self._callers_stream = _current_stream(like.array) if like else None
         self._fault: Exception | None = None
         self.arrays: list[tuple[str, Any]] = []
 
@@ -130,15 +141,20 @@ class SeriesArrays:
         self, _: None, name: bytes, dtype: int, bars: int, _first_row: int, rows: int
     ) -> int | None:
         shape = (bars * rows // math.prod(self._shape), *self._shape) if self._shape else (bars, rows)
+        kind = DTYPES[dtype]
         try:
-            array = (
-                _empty(self._like.array, shape, DTYPES[dtype])
-                if self._like
-                else np.empty(shape, DTYPES[dtype])
-            )
+            if self._like and self._callers_stream:
+                # Both libraries reuse freed memory at once for the stream that it was allocated on. That has
+                # to be the stream on which the caller will use it, and this is not the caller's thread.
+                with _beside(self._like.array), self._callers_stream():
+                    array = _empty(self._like.array, shape, kind)
+                    address = _address(array)
+            else:
+                array = np.empty(shape, kind)
+                address = array.ctypes.data
             self.arrays.append((decode(name), array))
-            return _address(array) if self._like else int(array.ctypes.data)
-        except Exception as error:  # each library has its own for a full GPU
+            return address
+        except Exception as error:  # each library raises its own class when the GPU is full
             self._fault = error
             return None
 

@@ -7,8 +7,8 @@ import math
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
-from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from collections.abc import Callable, Iterable, Iterator
+from ctypes import c_char_p, c_double, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -16,95 +16,23 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._errors import Error, InputError, MachineError, UsageError
+from ._header import enumerators, signature
 
 Array = NDArray[Any]
 Progress = Callable[[float], object]
 
 DTYPES: tuple[np.dtype[Any], ...] = (np.dtype("f4"), np.dtype("f8"), np.dtype("i8"))  # gk_dtype
-FIGURES = (  # gk_figure
-    *("init", "compile", "upload", "kernel", "download", "lanes", "lane_bars"),
-    *("registers", "shared_bytes", "local_bytes", "cache_misses", "faulty_lines"),
-    *("estimate_cpu", "estimate_interp", "estimate_jit"),
-)
+FIGURES = tuple(name.removeprefix("seconds_") for name in enumerators("gk_figure"))
 MAX_RANK = 32
 _ERRORS: dict[int, type[Error]] = {1: InputError, 2: UsageError, 3: MachineError}  # gk_status
-
-
-class Column(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("dtype", c_int), ("values", c_void_p))
-
 
 _NoticeFn = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
 _ProgressFn = ctypes.CFUNCTYPE(c_int, c_void_p, c_double)
 
-# What each function returns, and then what it takes. Handles and other pointers are c_void_p.
-_SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "context_new": (c_void_p,),
-    "context_free": (None, c_void_p),
-    "error": (c_char_p, c_void_p),
-    "on_notice": (None, c_void_p, _NoticeFn, c_void_p),
-    "on_progress": (None, c_void_p, c_void_p, c_void_p),
-    "table_new": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
-    "table_add": (c_int, c_void_p, c_char_p, c_int, c_void_p),
-    "table_add_device": (c_int, c_void_p, c_char_p, c_int, c_void_p),
-    "table_set_times": (c_int, c_void_p, c_void_p, c_void_p),
-    "table_set_dates": (c_int, c_void_p, c_void_p),
-    "table_set_zone": (c_int, c_void_p, c_char_p),
-    "table_join": (c_int, c_void_p, c_char_p, c_void_p),
-    "table_has_dates": (c_int, c_void_p),
-    "table_set_shape": (c_int, c_void_p, c_void_p, c_size_t, c_size_t),
-    "table_shape": (c_size_t, c_void_p, c_void_p, c_void_p),
-    "table_read": (c_int, c_void_p, c_char_p, POINTER(c_char_p), c_void_p),
-    "table_rows": (c_size_t, c_void_p),
-    "table_width": (c_size_t, c_void_p),
-    "table_column": (Column, c_void_p, c_size_t),
-    "table_header": (c_char_p, c_void_p, c_size_t),
-    "table_times": (c_void_p, c_void_p),
-    "table_offsets": (c_void_p, c_void_p),
-    "table_free": (None, c_void_p),
-    "compile": (c_int, c_void_p, c_char_p, c_char_p, c_size_t, c_void_p),
-    "compile_population": (c_int, c_void_p, c_char_p, c_char_p, c_size_t, c_void_p),
-    "program_name": (c_char_p, c_void_p, c_int, c_size_t),
-    "program_is_strategy": (c_int, c_void_p),
-    "program_free": (None, c_void_p),
-    "job_new": (c_int, c_void_p, c_void_p),
-    "job_set": (c_int, c_void_p, c_char_p, c_char_p),
-    "job_set_param": (c_int, c_void_p, c_char_p, c_char_p),
-    "job_set_table": (c_int, c_void_p, c_char_p, c_void_p, c_size_t),
-    "job_set_lanes": (c_int, c_void_p, c_void_p),
-    "job_lanes": (c_int, c_void_p, c_void_p),
-    "job_segments": (c_int, c_void_p, c_void_p, c_void_p),
-    "job_on_series": (None, c_void_p, c_int, c_void_p, c_void_p),
-    "check": (c_int, c_void_p, c_void_p, c_size_t),
-    "run": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),
-    "job_free": (None, c_void_p),
-    "result_lanes": (c_void_p, c_void_p),
-    "result_keys": (c_size_t, c_void_p),
-    "result_series": (Column, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p),
-    "result_bins": (Column, c_void_p, c_size_t, c_size_t, c_void_p),
-    "result_trades": (c_void_p, c_void_p),
-    "reason": (c_char_p, c_int64),
-    "result_figure": (c_double, c_void_p, c_int),
-    "result_mode": (c_char_p, c_void_p),
-    "result_device": (c_char_p, c_void_p),
-    "result_free": (None, c_void_p),
-    "stream_new": (c_int, c_void_p, c_void_p, c_void_p),
-    "stream_push": (c_int, c_void_p, c_void_p, c_int64, c_int32),
-    "stream_push_table": (c_int, c_void_p, c_void_p, c_void_p),
-    "stream_join": (c_int, c_void_p, c_char_p, c_void_p),
-    "stream_lanes": (c_size_t, c_void_p),
-    "stream_bars": (c_size_t, c_void_p),
-    "stream_read": (c_int, c_void_p, c_int, c_size_t, c_void_p),
-    "stream_account": (c_int, c_void_p, c_size_t, c_void_p),
-    "stream_save": (c_int, c_void_p, c_void_p, c_void_p),
-    "stream_restore": (c_int, c_void_p, c_void_p, c_char_p, c_size_t, c_void_p),
-    "stream_free": (None, c_void_p),
-}
-
 
 @functools.cache
 def _load() -> ctypes.CDLL:
-    path = os.environ.get("GK_LIBRARY") or Path(__file__).with_name("libgk.so")
+    path = os.environ.get("GK_LIBRARY") or Path(__file__).with_name("libgk.so.0")
     try:
         return ctypes.CDLL(os.path.abspath(path))
     except OSError as error:
@@ -115,10 +43,9 @@ class _Library:
     """`lib.run` is gk_run. The library is opened at the first call."""
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _SIGNATURES:
-            raise AttributeError(name)
+        returned, *taken = signature(f"gk_{name}")
         function = getattr(_load(), f"gk_{name}")
-        function.restype, *function.argtypes = _SIGNATURES[name]
+        function.restype, function.argtypes = returned, taken
         setattr(self, name, function)
         return function
 
@@ -126,8 +53,20 @@ class _Library:
 lib = _Library()
 
 
-def encode(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
+def encode(text: str, whole: bool = False) -> bytes:
+    """C would end the text at a NUL, so that is refused unless the text goes `whole`, with its length."""
+    try:
+        if whole or "\0" not in text:
+            return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        pass
+    raise UsageError(f"{text!r:.100} holds a NUL, or a character that UTF-8 lacks")
+
+
+def strings(texts: Iterable[str]) -> "ctypes.Array[c_char_p]":
+    """A C array of strings, with NULL after the last."""
+    encoded = [encode(text) for text in texts]
+    return (c_char_p * (len(encoded) + 1))(*encoded)
 
 
 def decode(text: bytes) -> str:
@@ -135,7 +74,7 @@ def decode(text: bytes) -> str:
 
 
 def _in_python_terms(message: bytes) -> str:
-    """Respells gkrun's --max-leverage as the keyword max_leverage."""
+    """Rewrites the flags in a message as Python's keywords: --max-leverage becomes `max_leverage`."""
     cause, newline, underlined = decode(message).partition("\n")
     cause = re.sub(r"--with (\w+)=FILE", r'`with_`={"\1": ...}', cause)
     cause = re.sub(r"--table (\w+)=FILE", r'`tables`={"\1": ...}', cause)
@@ -153,7 +92,7 @@ def view(address: int | None, dtype: DTypeLike, count: int, owner: object = None
 
 
 def shape_of(table: int) -> tuple[tuple[int, ...], int]:
-    """An array's shape and axis; any other table has the shape ()."""
+    """An ndarray's shape and the axis of its bars. Any other table has the shape ()."""
     sizes, axis = (c_size_t * MAX_RANK)(), c_size_t()
     rank = lib.table_shape(table, sizes, ctypes.byref(axis))
     return tuple(sizes[:rank]), axis.value
@@ -161,14 +100,12 @@ def shape_of(table: int) -> tuple[tuple[int, ...], int]:
 
 def columns_of(table: int, owner: object = None) -> list[tuple[str, Array]]:
     shape = shape_of(table)[0] or (lib.table_rows(table),)
-    columns = (lib.table_column(table, i) for i in range(lib.table_width(table)))
-    return [
-        (
-            decode(lib.table_header(table, i)),
-            view(column.values, DTYPES[column.dtype], math.prod(shape), owner).reshape(shape),
-        )
-        for i, column in enumerate(columns)
-    ]
+    columns = []
+    for i in range(lib.table_width(table)):
+        column = lib.table_column(table, i)
+        values = view(column.values, DTYPES[column.dtype], math.prod(shape), owner)
+        columns.append((decode(lib.table_header(table, i)), values.reshape(shape)))
+    return columns
 
 
 class Context:
@@ -202,19 +139,28 @@ class Context:
         self.check(function(*args, ctypes.byref(made)))
         return made.value or 0
 
-    def wait(self, function: Callable[..., int], *args: object, progress: Progress | None = None) -> None:
-        """Makes a call that may be long.
+    def wait(
+        self,
+        function: Callable[..., int],
+        *args: object,
+        progress: Progress | None = None,
+        look: Callable[[bool], None] | None = None,
+    ) -> None:
+        """Makes a call that may take long, and lets Ctrl-C stop it.
 
-        It runs on another thread, because Python drops a KeyboardInterrupt raised inside a C callback. Any
-        exception here cancels the call, and is passed on once the library has let go of the arguments.
+        The call runs on another thread, because Python drops a KeyboardInterrupt raised inside a C callback.
+        Any exception on this thread cancels the call, and is raised once the library has stopped using the
+        arguments. `look` is called from the library's progress callback, with whether it is being cancelled.
         """
         done, cancelled, status = math.nan, False, 0
         busy, finished = threading.Lock(), threading.Event()
 
         def report(_: None, fraction: float) -> bool:
             nonlocal done
-            done = fraction
-            return cancelled
+            done, stops = fraction, cancelled
+            if look:
+                look(stops)
+            return stops
 
         def work() -> None:
             nonlocal status

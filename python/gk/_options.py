@@ -1,5 +1,6 @@
-"""Python values as the text that the library takes, which alone knows the options and checks them."""
+"""Writes Python values as the text that gk_job_set takes. Only the library knows and checks the options."""
 
+import contextlib
 import datetime
 import numbers
 from collections.abc import Iterable, Mapping
@@ -14,7 +15,8 @@ Values = float | str | Iterable[float]
 def _number(value: object) -> str:
     """10000 and 10000.0 are spelled alike, so that they make the same job."""
     if isinstance(value, numbers.Real | np.bool_):
-        return repr(float(value)).removesuffix(".0")
+        with contextlib.suppress(OverflowError, TypeError):
+            return repr(float(value)).removesuffix(".0")
     return str(value)
 
 
@@ -29,12 +31,23 @@ def _option(name: str, value: object) -> str:
 
 
 def spell_options(options: Mapping[str, object]) -> dict[str, str]:
-    """`from_` becomes from, and `whole_units` whole-units. None is the default."""
+    """`from_` becomes from, and `whole_units` whole-units. An option that is None keeps its default."""
     return {
         name.rstrip("_").replace("_", "-"): _option(name, value)
         for name, value in options.items()
         if value is not None
     }
+
+
+def spell_zone(zone: object) -> str:
+    """A zone's name, or a fixed offset such as +05:30."""
+    if not isinstance(zone, datetime.tzinfo):
+        return str(zone)
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):  # of zoneinfo and pytz
+        return str(name)
+    if (offset := zone.utcoffset(None)) is not None:
+        return f"{'-' if offset.days < 0 else '+'}{abs(offset)!s:0>8}"
+    return str(getattr(zone, "_filename", zone)).rpartition("zoneinfo/")[2]  # of dateutil
 
 
 def _values(name: str, values: Values) -> str:

@@ -14,17 +14,21 @@ Columns = dict[str, Array]
 
 @dataclasses.dataclass
 class Part:
-    keys: Columns  # these four have a row per lane
+    """The outputs of one run or one shard."""
+
+    keys: Columns  # this and the next three have a row per lane
     results: Columns
-    first_bar: Array  # of a lane's series
-    bars: Array
-    series: Columns  # lane after lane
-    trades: Columns  # in the order of the lanes, which `row` names; {} unless they were kept
+    first_bar: Array  # where the lane's series start
+    bars: Array  # and how long they are
+    series: Columns  # each holds the bars of one lane after another; in a portfolio, of each symbol in turn
+    trades: Columns  # sorted by the column `row`, their lane; {} unless they were kept
     figures: dict[str, float]
     mode: str
     device: str
     notices: list[str]
     bins: Columns = dataclasses.field(default_factory=dict)  # [lane, bin], with NaN past a lane's last
+    generations: Columns = dataclasses.field(default_factory=dict)
+    shuffles: Columns = dataclasses.field(default_factory=dict)
 
 
 def distinct(columns: Iterable[tuple[str, Array]]) -> Columns:
@@ -36,23 +40,31 @@ def distinct(columns: Iterable[tuple[str, Array]]) -> Columns:
     return named
 
 
+def scores_of(results: Columns, name: str, sign: int) -> Array:
+    values = results[name if name in results else f"{name}_2"]  # `distinct` renames a result named like a key
+    return np.ascontiguousarray(sign * values, "f8")
+
+
+def ranking(scores: Array) -> Array:
+    """The rows from the largest score to the smallest. The scores are contiguous f64."""
+    order = np.empty(len(scores), np.intp)
+    lib.rank(scores.ctypes.data, len(scores), order.ctypes.data)
+    return order
+
+
 def _copy_series(result: int, rows: int) -> tuple[Array, Array, Columns]:
     first_bar, bars = np.zeros(rows, "i8"), np.zeros(rows, "i8")
     first, count = ctypes.c_size_t(), ctypes.c_size_t()
-    series = []
-    for index in itertools.count():
-        pieces = []
+    place = ctypes.byref(first), ctypes.byref(count)
+    series: list[tuple[str, Array]] = []
+    while (column := lib.result_series(result, 0, len(series), *place)).name:
+        if not column.values:  # they went to SeriesArrays, so there is one symbol and all rows are alike
+            return first_bar + first.value, bars + count.value, {}
+        pieces, width = [], lib.result_series_width(result, len(series))
         for row in range(rows):
-            column = lib.result_series(result, row, index, ctypes.byref(first), ctypes.byref(count))
-            if not column.name:
-                break
+            column = lib.result_series(result, row, len(series), *place)
             first_bar[row], bars[row] = first.value, count.value
-            if not column.values:  # it went to the caller's memory, which takes one symbol
-                first_bar[:], bars[:] = first.value, count.value
-                break
-            pieces.append(view(column.values, DTYPES[column.dtype], count.value))
-        if not pieces:
-            break
+            pieces.append(view(column.values, DTYPES[column.dtype], count.value * width))
         series.append((decode(column.name), np.concatenate(pieces)))
     return first_bar, bars, distinct(series)
 
@@ -68,33 +80,32 @@ def stack_bins(blocks: Sequence[Array]) -> Array:
 
 
 def _copy_bins(result: int, rows: int) -> Columns:
-    count, bins = ctypes.c_size_t(), {}
-    for index in itertools.count():
-        blocks = []
-        for row in range(rows):
-            column = lib.result_bins(result, row, index, ctypes.byref(count))
-            if not column.name:
-                break
-            blocks.append(view(column.values, "f8", count.value)[None])
-        if not blocks:
-            break
-        bins[decode(column.name)] = stack_bins(blocks)
+    count, bins = ctypes.c_size_t(), Columns()
+    while name := lib.result_bins(result, 0, len(bins), ctypes.byref(count)).name:
+        columns = (lib.result_bins(result, row, len(bins), ctypes.byref(count)) for row in range(rows))
+        bins[decode(name)] = stack_bins([view(column.values, "f8", count.value)[None] for column in columns])
     return bins
 
 
+def _copy_table(table: int | None) -> Columns:
+    return {name: values.copy() for name, values in columns_of(table)} if table else {}
+
+
 def copy_part(result: int, notices: list[str]) -> Part:
-    table, trades, keys = lib.result_lanes(result), lib.result_trades(result), lib.result_keys(result)
+    table, keys = lib.result_lanes(result), lib.result_keys(result)
     lanes = list(distinct((name, values.copy()) for name, values in columns_of(table)).items())
     return Part(
         dict(lanes[:keys]),
         dict(lanes[keys:]),
         *_copy_series(result, lib.table_rows(table)),
-        {name: values.copy() for name, values in columns_of(trades)} if trades else {},
+        _copy_table(lib.result_trades(result)),
         {name: lib.result_figure(result, index) for index, name in enumerate(FIGURES)},
         decode(lib.result_mode(result)),
         decode(lib.result_device(result)),
         notices,
         _copy_bins(result, lib.table_rows(table)),
+        _copy_table(lib.result_generations(result)),
+        _copy_table(lib.result_shuffles(result)),
     )
 
 
@@ -103,8 +114,13 @@ def _gather(values: Array, starts: Array, lengths: Array) -> Array:
 
 
 def _without_padding(bins: Array) -> Array:
-    """No bin holds NaN."""
+    """Drops the bins that no lane has. They are the NaN ones, since a real bin never holds NaN."""
     return bins[:, ~np.isnan(bins).all(axis=0)]
+
+
+def width_of(part: Part, series: Array) -> int:
+    """How many of this series a lane has, which in a portfolio may be one for each symbol."""
+    return len(series) // max(int(part.bars.sum()), 1)
 
 
 def take_rows(part: Part, rows: Sequence[int] | Array) -> Part:
@@ -121,7 +137,10 @@ def take_rows(part: Part, rows: Sequence[int] | Array) -> Part:
         results={name: values[rows] for name, values in part.results.items()},
         first_bar=part.first_bar[rows],
         bars=bars,
-        series={name: _gather(values, starts, bars) for name, values in part.series.items()},
+        series={
+            name: _gather(values, starts * width_of(part, values), bars * width_of(part, values))
+            for name, values in part.series.items()
+        },
         trades=trades,
         bins={name: _without_padding(values[rows]) for name, values in part.bins.items()},
     )

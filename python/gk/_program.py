@@ -8,7 +8,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ._errors import InputError, UsageError, warn
+import numpy as np
+
+from ._errors import InputError, UsageError, expect, warn
+from ._files import as_path
 from ._library import Context, any_context, decode, encode, lib
 
 
@@ -26,6 +29,7 @@ class Program:
     results: tuple[str, ...] = ()
     tables: tuple[str, ...] = ()
     bins: tuple[str, ...] = ()
+    more_results: tuple[str, ...] = ()  # those that a run gives only if `metrics`, `by` or `where` names them
 
 
 Source = Program | str | os.PathLike[str] | Iterable[str]
@@ -33,7 +37,7 @@ Source = Program | str | os.PathLike[str] | Iterable[str]
 
 @contextlib.contextmanager
 def open_program(context: Context, program: Program) -> Iterator[int]:
-    source = encode(program.source)
+    source = encode(program.source, whole=True)
     function = lib.compile_population if program.is_population else lib.compile
     handle = context.make(function, context.handle, encode(program.name), source, len(source))
     try:
@@ -44,7 +48,7 @@ def open_program(context: Context, program: Program) -> Iterator[int]:
 
 def _read(path: str) -> str:
     try:
-        return Path(path).expanduser().read_text("utf-8", "surrogateescape")
+        return Path(as_path(path, "source")).read_text("utf-8", "surrogateescape")
     except OSError as error:
         raise InputError(f"{path}: error: {error.strerror}") from None
 
@@ -72,6 +76,8 @@ def compile(source: Source, *, name: str | None = None, population: bool = False
     A list of one-line programs is a population, and so is a text or file with `population=True`. `name`
     stands for the file in messages.
     """
+    expect(name, str | None, "name", "text")
+    expect(population, int | np.bool_ | None, "population", "True or False")
     if isinstance(source, Program):
         return source
     if isinstance(source, os.PathLike) or (
@@ -87,6 +93,6 @@ def compile(source: Source, *, name: str | None = None, population: bool = False
         raise UsageError(f"a program is a string, a path or a list of strings; got {type(source).__name__}")
     with any_context() as context, open_program(context, program) as handle:
         warn(context.take_notices())
-        names = [_names(handle, kind) for kind in range(6)]  # gk_name_kind
+        names = [_names(handle, kind) for kind in range(7)]  # gk_name_kind
         strategy = bool(lib.program_is_strategy(handle))
     return Program(program.name, program.source, program.is_population, strategy, *names)

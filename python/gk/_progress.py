@@ -2,12 +2,15 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
+from ._errors import expect
 from ._library import Progress
 
-_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
 def _is_watched() -> bool:
@@ -15,8 +18,11 @@ def _is_watched() -> bool:
 
 
 @contextlib.contextmanager
-def progress_bar(wanted: bool | Progress | None, label: str) -> Iterator[Progress | None]:
-    """Gives a function that takes the fraction done. Short work never calls it, and so never loads tqdm."""
+def progress_bar(
+    wanted: bool | Progress | None, label: str, note: Callable[[], str] = str
+) -> Iterator[Progress | None]:
+    """Gives a function to call with the fraction done, or None. tqdm is loaded only at the first call."""
+    expect(wanted, int | np.bool_ | Callable | None, "progress", "True, False or a function")
     if callable(wanted) or not (_is_watched() if wanted is None else wanted):
         yield wanted if callable(wanted) else None
         return
@@ -28,6 +34,7 @@ def progress_bar(wanted: bool | Progress | None, label: str) -> Iterator[Progres
             from tqdm.auto import tqdm
 
             bar = tqdm(total=1.0, desc=label, bar_format=_FORMAT, leave=False, delay=0 if wanted else 0.4)
+        bar.set_postfix_str(note(), refresh=False)
         bar.update(min(done, 1) - bar.n)
 
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ._data import Data
 from ._errors import Error, MachineError, UsageError, warn
-from ._job import Job
+from ._job import Job, Shards
 from ._library import Progress
 from ._part import Part
 
@@ -18,7 +18,7 @@ try:
 except ImportError:
     raise MachineError('engine="ray" needs Ray: install gk with its extra, as gk[ray]') from None
 
-_LIVES = 3  # of the worker at one place
+_MOST_STARTS = 3  # of each worker
 _STARTING = -1
 
 
@@ -29,30 +29,32 @@ class Worker:
     def start(self) -> None:
         """Returns once Ray has found room for the worker."""
 
-    def run(self, shard: str) -> Part | Error:
+    def run(self, options: Mapping[str, str]) -> Part | Error:
         """An error is returned, so that Ray does not wrap its message in a traceback."""
         try:
-            return self._job.with_options({"shard": shard}).run(self._data)
+            return self._job.with_options(options).run(self._data)
         except Error as error:
             return error
 
 
 @dataclasses.dataclass
-class _Place:
+class _WorkerHandle:
+    """Where a worker runs, and its current actor, which is replaced if it dies."""
+
     node: str
     host: str
     cpus: int
     gpus: int
-    lives: int = _LIVES
+    starts_left: int = _MOST_STARTS
     actor: Any = None
 
     def start(self, job: Job, data: Any) -> Any:
-        self.lives -= 1
+        self.starts_left -= 1
         here = NodeAffinitySchedulingStrategy(self.node, soft=False)
-        worker = ray.remote(Worker).options(num_cpus=self.cpus, num_gpus=self.gpus, scheduling_strategy=here)
+        actor = ray.remote(Worker).options(num_cpus=self.cpus, num_gpus=self.gpus, scheduling_strategy=here)
         own = {"device": "0"} if self.gpus else {"mode": "cpu"}  # Ray shows an actor only its own GPU
         own["threads"] = job.options.get("threads", str(max(self.cpus, 1)))
-        self.actor = worker.remote(job.with_options(own), data)
+        self.actor = actor.remote(job.with_options(own), data)
         return self.actor.start.remote()
 
     def stop(self) -> None:
@@ -60,16 +62,16 @@ class _Place:
             ray.kill(self.actor)
 
 
-def _find_places(mode: str) -> list[_Place]:
-    places = []
+def _plan_workers(mode: str) -> list[_WorkerHandle]:
+    workers = []
     for node in ray.nodes():  # type: ignore[no-untyped-call]
         cpus, gpus = (int(node["Resources"].get(kind, 0)) if node["Alive"] else 0 for kind in ("CPU", "GPU"))
         where = node["NodeID"], node["NodeManagerHostname"]
         if gpus and mode != "cpu":
-            places += [_Place(*where, cpus // gpus, 1) for _ in range(gpus)]
+            workers += [_WorkerHandle(*where, cpus // gpus, 1) for _ in range(gpus)]
         elif cpus and mode in ("cpu", "auto"):
-            places.append(_Place(*where, cpus, 0))
-    return places
+            workers.append(_WorkerHandle(*where, cpus, 0))
+    return workers
 
 
 class Cluster:
@@ -86,55 +88,55 @@ class Cluster:
                 'engine="ray" sends the data to other machines, so it must be in the host\'s memory'
             )
         mode = job.options.get("mode", "auto")
-        self.places = _find_places(mode)
-        if not self.places:
+        self.workers = _plan_workers(mode)
+        if not self.workers:
             kind = "CPU" if mode in ("cpu", "auto") else "GPU"
             raise MachineError(f"the Ray cluster has no {kind} for the mode {mode}")
         self._job, self._data = job, ray.put(data)
-        self._calls: dict[Any, tuple[_Place, int]] = {}  # with the shard that each is running
+        self._calls: dict[Any, tuple[_WorkerHandle, int]] = {}  # with the shard that each is running
 
-    def _start(self, place: _Place) -> None:
-        self._calls[place.start(self._job, self._data)] = place, _STARTING
+    def _start(self, worker: _WorkerHandle) -> None:
+        self._calls[worker.start(self._job, self._data)] = worker, _STARTING
 
-    def _replace(self, place: _Place, cause: Exception) -> None:
-        place.stop()
-        if place.lives:
-            self._start(place)
+    def _replace(self, worker: _WorkerHandle, cause: Exception) -> None:
+        worker.stop()
+        if worker.starts_left:
+            self._start(worker)
         elif self._calls:
-            warn([f"{place.host}: warning: the sweep goes on without this Ray worker: {cause}"])
+            warn([f"{worker.host}: warning: the sweep goes on without this Ray worker: {cause}"])
         else:
-            raise MachineError(f"every Ray worker has failed; the last, on {place.host}: {cause}")
+            raise MachineError(f"every Ray worker has failed; the last, on {worker.host}: {cause}")
 
-    def _assign(self, place: _Place, left: Mapping[int, str]) -> None:
+    def _assign(self, worker: _WorkerHandle, left: Shards) -> None:
         running = collections.Counter(number for _, number in self._calls.values())
         number = min(left, key=running.__getitem__)
-        self._calls[place.actor.run.remote(left[number])] = place, number
+        self._calls[worker.actor.run.remote(left[number])] = worker, number
 
-    def run(self, shards: Mapping[int, str], tick: Progress) -> Generator[tuple[int, Part], None, None]:
+    def run(self, shards: Shards, tick: Progress) -> Generator[tuple[int, Part], None, None]:
         left = dict(shards)
         try:
-            for place in self.places if left else ():
-                self._start(place)
+            for worker in self.workers if left else ():
+                self._start(worker)
             while left:
                 ready, _ = ray.wait(list(self._calls), timeout=0.2)
                 if not ready:
                     tick(0)
                     continue
-                place, number = self._calls.pop(ready[0])
+                worker, number = self._calls.pop(ready[0])
                 try:
                     answer = ray.get(ready[0])
                 except RayError as error:
                     answer = error
                 if isinstance(answer, RayError | MachineError):
-                    self._replace(place, answer)
+                    self._replace(worker, answer)
                     continue
                 if isinstance(answer, Error):
                     raise answer
                 is_new = left.pop(number, None)
                 if left:
-                    self._assign(place, left)
+                    self._assign(worker, left)
                 if is_new:
                     yield number, answer
         finally:
-            for place in self.places:
-                place.stop()
+            for worker in self.workers:
+                worker.stop()

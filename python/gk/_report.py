@@ -6,21 +6,26 @@ import string
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ._charts import MOST_TRADES, draw, varied_params
-from ._errors import MachineError, UsageError
+from ._charts import MOST_SYMBOLS, MOST_TRADES, charts_of, draw, draw_search, varied_params
+from ._errors import UsageError
+from ._files import as_path, write_whole
 from ._library import Array
+from ._search_study import SIGNIFICANT, SearchStudy
 from ._statistics import sharpe_of
-from ._study import CONFIDENT, RARELY_OVERFIT, Study, WalkForward, returns_of
+from ._study import CONFIDENT, MOST_AMBIGUITY, RARELY_OVERFIT, Study, WalkForward, returns_of
 
 _MOST_ROWS = 1000
 _LONGEST_OPTION, _LONGEST_PROGRAM = 500, 100_000
 _CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
 _FORMATS = {
-    **dict.fromkeys(["total_return", "cagr", "max_drawdown", "win_rate", "exposure"], ",.1%"),
-    **dict.fromkeys(["sharpe", "sortino", "profit_factor", "neighbours", "median"], ".2f"),
+    **dict.fromkeys(["total_return", "cagr", "max_drawdown", "win_rate", "exposure", "volatility"], ",.1%"),
+    **dict.fromkeys(
+        ["sharpe", "sortino", "profit_factor", "calmar", "turnover", "neighbours", "median"], ".2f"
+    ),
     **{"in_sample": ".2f", "out_of_sample": ".2f", "cost": ".3%", "final_equity": ",.0f", "trades": ",.0f"},
 }
 _HEADLINES = {
@@ -36,7 +41,7 @@ def _cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[:longest]} …"
 
 
-def _cell(value: object, form: str) -> str:
+def _td(value: object, form: str) -> str:
     if not form:
         return f"<td>{escape(str(value))}</td>"
     number = float(np.asarray(value))
@@ -48,12 +53,21 @@ def _cell(value: object, form: str) -> str:
 def _table(columns: Iterable[Column]) -> str:
     names, values, forms = zip(*columns, strict=True)
     head = "".join(f"<th><button>{escape(name)}</button></th>" for name in names)
-    body = "".join(f"<tr>{''.join(map(_cell, row, forms))}</tr>" for row in zip(*values, strict=True))
-    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    body = "".join(f"<tr>{''.join(map(_td, row, forms))}</tr>" for row in zip(*values, strict=True))
+    return f'<div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+
+
+def _section(title: str, caption: str, body: str, name: str = "") -> str:
+    label = f' id="{name}"' if name else ""
+    return f"<section{label}><h2>{title}</h2><p>{caption}</p>{body}</section>"
+
+
+def _chart(name: str, figure: Any) -> str:
+    return str(figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config=_CONFIG))
 
 
 def _keys(study: Study, rows: Array) -> list[Column]:
-    labelled = "symbol" if len(study._data.symbols) > 1 else None
+    labelled = "symbol" if len(study._studied) > 1 else None
     return [(name, values[rows], "" if name == labelled else ".12g") for name, values in study._keys.items()]
 
 
@@ -86,7 +100,8 @@ def _winner(study: Study) -> str:
 def in_words(study: Study) -> tuple[str, str]:
     """The verdict as a headline, and a paragraph."""
     lanes, sharpe, walked = len(study._sharpe), study._sharpe[study.winner], study.walk_forward()
-    held = sharpe_of(returns_of(study.buy_and_hold.arrays["equity"])) * study._root_of_year(study._symbol)
+    holding = study._sharpe_inputs(returns_of(study.buy_and_hold.arrays["equity"]), study._symbol)
+    held = sharpe_of(holding) * study._root_of_year(study._symbol)
     if lanes > 1:
         ranked = f" by {study._by}" if study._by else ""
         text = (
@@ -99,7 +114,14 @@ def in_words(study: Study) -> tuple[str, str]:
             f"The one lane has a Sharpe ratio of {sharpe:.2f}, and {walked.sharpe:.2f} after the training "
             "span. If you tried other settings first, study them all together. "
         )
-    text += f"Buying and holding gave {held:.2f}" + (", which is no worse." if held >= sharpe else ".")
+    baseline = "Equal weights" if study._calendar else "Buying and holding"
+    text += f"{baseline} gave {held:.2f}" + (", which is no worse." if held >= sharpe else ".")
+    if study.ambiguity > MOST_AMBIGUITY:
+        bars = math.ceil(100 * study.ambiguity - 1e-9)
+        text += (
+            f" For every 100 trades, {bars} bars could have filled in more than one way. Each was taken at "
+            "its worst, so shorter bars may show the strategy to be better."
+        )
     return _HEADLINES[study.verdict] if sharpe > 0 else "The winner did not make money", text
 
 
@@ -149,29 +171,38 @@ def _charts(study: Study) -> str:
         "drawdown": ("Drawdown", "How far the equity was below its peak."),
         "trades": ("Trades", f"{marked} of the winner's closed trades."),
     }
+    if study._calendar:
+        traded = f"It traded {study.turnover:.1f} times its equity a year."
+        sections["holdings"] = ("Holdings", f"The winner's weights. {traded}")
+        sections["profits"] = (
+            "Profit by symbol",
+            f"Up to {MOST_SYMBOLS} that earned or lost most, after fees.",
+        )
     if not varied_params(study):
         del sections["parameters"]
     if math.isnan(study.overfitting):
         del sections["splits"]
     return "".join(
-        f"<section><h2>{title}</h2><p>{caption}</p>"
-        + draw(study, name).to_html(full_html=False, include_plotlyjs=False, div_id=name, config=_CONFIG)
-        + "</section>"
+        _section(title, caption, _chart(name, draw(study, name)))
         for name, (title, caption) in sections.items()
+        if name in charts_of(study)
     )
 
 
-def _options(study: Study) -> str:
+def _options(study: Study | SearchStudy) -> str:
     job = study._job
     rows = [("data", f"{s.name} ({len(s.index):,} bars)") for s in study._data._symbols.values()]
     rows += [(f"with {name}", s.name) for name, s in study._winning_symbol().seconds.items()]
     rows += [(f"table {name}", f"{len(values):,} values") for name, values in job.tables.items()]
     rows += [(f"param {name}", values) for name, values in job.params.items()]
     rows += [("lanes", f"{job.lanes.name} ({len(job.lanes.index):,} rows)")] if job.lanes else []
-    rows += [(name, value) for name, value in job.options.items() if name not in ("series", "trades")]
+    rows += [
+        (name, value) for name, value in job.options.items() if name not in ("series", "trades", "equity")
+    ]
     rows += study._reading.items()
-    rows += [("train", str(study._train)), ("anchored", str(int(study._anchored)))]
-    rows += [("by", study._by)] if study._by else []
+    if isinstance(study, Study):
+        rows += [("train", str(study._train)), ("anchored", str(int(study._anchored)))]
+        rows += [("by", study._by)] if study._by else []
     return "".join(f"<dt>{escape(n)}</dt><dd>{escape(_cut(v, _LONGEST_OPTION))}</dd>" for n, v in rows)
 
 
@@ -180,33 +211,110 @@ def check_top(top: object) -> None:
         raise UsageError(f"`top` takes a whole number from 1 to {_MOST_ROWS}; got {top!r}")
 
 
-def make_page(study: Study, top: int) -> str:
+def _fill(study: Study | SearchStudy, title: str, source: str, **parts: str) -> str:
     from plotly.offline import get_plotlyjs
 
-    check_top(top)
-    walked, (headline, words) = study.walk_forward(), in_words(study)
-    title = f"{study.program.name} on {study._winning_symbol().name}"
-    if (others := len(study._data.symbols) - 1) > 0:
-        title += f", the best of {others + 1} symbols"
+    headline, words = in_words(study) if isinstance(study, Study) else search_in_words(study)
     template = string.Template(Path(__file__).with_name("report.html").read_text("utf-8"))
     return template.substitute(
-        title=escape(title),
+        parts,
+        title=escape(f"{study.program.name} on {study._winning_symbol().name}{title}"),
         verdict=study.verdict,
         headline=headline,
         words=escape(words),
-        tests=_tests(study, walked),
         plotly=get_plotlyjs(),
-        charts=_charts(study),
-        lanes=_best_lanes(study, top),
-        steps=_steps(study, walked),
-        program=escape(_cut(study.lane(study.winner).program.source, _LONGEST_PROGRAM)),
+        program=escape(_cut(source, _LONGEST_PROGRAM)),
         options=_options(study),
     )
 
 
+def make_page(study: Study, top: int) -> str:
+    check_top(top)
+    walked, symbols = study.walk_forward(), len(study._studied)
+    lanes = (
+        "Click a heading to sort. <i>neighbours</i> is the mean Sharpe ratio of a lane and those next to it "
+        "in the grid. With several symbols, <i>median</i> is that of its Sharpe ratios over them."
+    )
+    steps = (
+        "The Sharpe ratio of each choice where it was made and where it was traded, and the cost of changing "
+        "to its position."
+    )
+    return _fill(
+        study,
+        f", the best of {symbols} symbols" if symbols > 1 else "",
+        study.lane(study.winner).program.source,
+        tests=_tests(study, walked),
+        charts=_charts(study),
+        tables=_section("The best lanes", lanes, _best_lanes(study, top), "lanes")
+        + _section("The walk forward's choices", steps, _steps(study, walked), "steps"),
+    )
+
+
+def search_in_words(study: SearchStudy) -> tuple[str, str]:
+    """The verdict as a headline, and a paragraph."""
+    best, (name, sign) = study.found.shuffles["best"], study._job.score
+    held, by = sign * study.results[f"holdout_{name}"][0], _cut(study._job.by, _LONGEST_OPTION)
+    text = (
+        f"The best of {study.found.figures['lanes']:,.0f} lanes by {by} scored {study.score:.3g}, and "
+        f"{held:.3g} in the holdout. The same search on {len(best):,} shuffles of the bars did as well on "
+        f"{(best >= study.score).sum():,} of them."
+    )
+    if study.ambiguity > MOST_AMBIGUITY:
+        text += " Too many of the winner's trades met a bar that could have filled in more than one way."
+    return _HEADLINES[study.verdict], text
+
+
+def make_search_page(study: SearchStudy) -> str:
+    p, held, doubt = study.p_value, study.holdout_confidence, study.ambiguity
+    by_chance = "How often the whole search does as well on shuffled bars."
+    earns = "The confidence that the winner makes money on bars that the search never saw."
+    in_doubt = "Bars that could have filled in more than one way, for each trade."
+    charts = {
+        "equity": (
+            "Equity",
+            "The winner was chosen before the holdout, which flatters it there.",
+        ),
+        "shuffles": (
+            "Real against shuffled",
+            "The best score of the same search on each shuffle.",
+        ),
+        "generations": ("Generations", "The best score so far."),
+    }
+    if "search" not in study._job.options:
+        del charts["generations"]
+    results = [
+        (name, values, _FORMATS.get(name.removeprefix("holdout_"), ".4g"))
+        for name, values in study.found._part.results.items()
+    ]
+    halves = [[c for c in results if c[0].startswith("holdout_") == is_held] for is_held in (False, True)]
+    number = ("winner", np.arange(len(study.winners)) + 1, ".0f")
+    programs = "".join(
+        f"<h3>Winner {n}</h3><pre><code>{escape(_cut(text, _LONGEST_PROGRAM))}</code></pre>"
+        for n, text in enumerate(study.winners, 1)
+    )
+    return _fill(
+        study,
+        "",
+        study.program.source,
+        tests=_test("Shuffles: p-value", p, p <= SIGNIFICANT, f"{SIGNIFICANT:.0%} or less", by_chance)
+        + _test("Holdout", held, held >= CONFIDENT, f"{CONFIDENT:.0%} or more", earns)
+        + _test("Ambiguous bars", doubt, doubt <= MOST_AMBIGUITY, f"{MOST_AMBIGUITY:.0%} or less", in_doubt),
+        charts="".join(
+            _section(*words, _chart(name, draw_search(study, name))) for name, words in charts.items()
+        ),
+        tables=_section(
+            "Before the holdout", "Click a heading to sort.", _table([number, *halves[0]]), "lanes"
+        )
+        + _section(
+            "In the holdout",
+            "Choosing among the winners by these figures spends the holdout.",
+            _table([number, *halves[1]]),
+            "holdout",
+        )
+        + _section("The winners", "Each runs as it is.", programs, "winners"),
+    )
+
+
 def save(page: str, path: str | os.PathLike[str]) -> None:
-    try:
-        Path(path).write_text(page, "utf-8", "replace")
-    except OSError as error:
-        kind = UsageError if isinstance(error, FileNotFoundError | IsADirectoryError) else MachineError
-        raise kind(f"{os.fspath(path)}: error: {error.strerror}") from None
+    with write_whole(as_path(path, "path")) as file:
+        file.write(page.encode("utf-8", "replace"))

@@ -12,17 +12,20 @@ import pandas as pd
 
 from ._data import Data
 from ._device import to_host
-from ._errors import UsageError
+from ._errors import UsageError, as_lane
 from ._job import Job
 from ._library import Array, decode, lib
-from ._part import Columns, Part, distinct, stack_bins, take_rows
+from ._part import Columns, Part, distinct, stack_bins, take_rows, width_of
+
+_HOLDINGS = "holdings."  # starts the names of the series that `holdings=True` keeps
 
 
 class Labels:
-    """What a result needs of its data, which it does not keep alive."""
+    """The data's labels and times, kept apart so that a result does not keep the prices alive."""
 
-    def __init__(self, data: Data) -> None:
-        symbols = data._symbols.values()
+    def __init__(self, data: Data, job: Job) -> None:
+        calendar = job.calendar(data)
+        symbols = [calendar or symbol for symbol in data._symbols.values()]
         self.symbols = pd.Index(data.symbols, tupleize_cols=False)
         self.indexes = [symbol.index for symbol in symbols]
         self.backwards = all(symbol.backwards for symbol in symbols)
@@ -46,7 +49,7 @@ class Result:
     def __init__(
         self, job: Job, labels: Labels, part: Part, one_lane: bool, arrays: Mapping[str, Any] | None = None
     ) -> None:
-        self._arrays = arrays or {}  # the series as SeriesArrays has them, if the part lacks them
+        self._arrays = arrays or {}  # the series, if they went to SeriesArrays and not to the part
         self._job, self._labels, self._part, self._one_lane = job, labels, part, one_lane
         self.program = job.program
         self.mode = part.mode
@@ -61,17 +64,21 @@ class Result:
             return repr(self.results)
         if self._part.bins and not self.program.outs:
             return repr(self.bins)
-        return repr(self.arrays if self._is_volume() else self.series)
+        return repr(self.arrays if self._is_ndarray() else self.series)
 
-    def _is_volume(self) -> bool:
+    def _is_ndarray(self) -> bool:
         return bool(self._labels.shape and self._arrays)
 
+    def _rows_have_symbols(self) -> bool:
+        return len(self._labels.symbols) > 1 and not self._job.is_portfolio
+
     def _symbol_numbers(self) -> Array:
-        several = len(self._labels.symbols) > 1
-        return self._part.keys["symbol"] if several else np.zeros(len(self._part.bars), "i8")
+        return (
+            self._part.keys["symbol"] if self._rows_have_symbols() else np.zeros(len(self._part.bars), "i8")
+        )
 
     def _keys(self) -> Columns:
-        if len(self._labels.symbols) == 1:
+        if not self._rows_have_symbols():
             return self._part.keys
         return {**self._part.keys, "symbol": self._labels.symbols.to_numpy()[self._symbol_numbers()]}
 
@@ -86,22 +93,86 @@ class Result:
         return pd.DataFrame({**self._keys(), **self._part.results}, pd.RangeIndex(len(self._part.bars)))
 
     @cached_property
+    def winners(self) -> list[str]:
+        """Each row of `results` as a plain program, which has no choices and gives the same results."""
+        keys = list(self._part.keys.values())[self._rows_have_symbols() :]
+        return self._job.plain_programs(np.column_stack([*keys, np.zeros(len(self._part.bars))]))
+
+    @cached_property
+    def generations(self) -> pd.DataFrame:
+        """The `best` score of a search after so many `lanes`."""
+        if not self._part.generations:
+            raise UsageError("this run has no generations; pass search=N")
+        return pd.DataFrame(self._part.generations)
+
+    @cached_property
+    def shuffles(self) -> pd.DataFrame:
+        """The `best` score on each shuffle."""
+        if not self._part.shuffles:
+            raise UsageError("this run has no shuffles; pass shuffles=K")
+        return pd.DataFrame(self._part.shuffles)
+
+    @cached_property
     def series(self) -> pd.DataFrame:
         """A row per bar, on the caller's index, and a column per series.
 
-        With several lanes, a column is labelled with the series' name and then its lane's keys.
+        With several lanes, a column is labelled with the series' name and then its lane's keys. In a
+        portfolio the symbol comes last, and is "" for the equity.
         """
-        part, numbers = self._with_series(), self._symbol_numbers()
-        if not len(numbers):
+        part = self._with_series()
+        return self._frame({name: v for name, v in part.series.items() if not name.startswith(_HOLDINGS)})
+
+    def _holdings(self, name: str) -> pd.DataFrame:
+        series = self._with_series().series if self._arrays else self._part.series
+        if len(self._part.bars) and _HOLDINGS + name not in series:
+            why = "pass holdings=True" if self.program.is_strategy else "the program places no order"
+            raise UsageError(f"this run kept no holdings; {why}")
+        frame = self._frame({name: series[_HOLDINGS + name]} if series else {})
+        return frame.droplevel(0, axis=1) if frame.columns.nlevels > 1 else frame
+
+    @cached_property
+    def positions(self) -> pd.DataFrame:
+        """The units held at each close, with a column per symbol. Several lanes have their keys first."""
+        return self._holdings("position")
+
+    @cached_property
+    def weights(self) -> pd.DataFrame:
+        """The same as shares of the equity."""
+        return self._holdings("weight")
+
+    @cached_property
+    def profits(self) -> pd.DataFrame:
+        """What each symbol has earned up to each close, after its fees and payments."""
+        return self._holdings("profit")
+
+    def _portfolio_frame(self, series: Columns) -> pd.DataFrame:
+        part, keys = self._part, {} if self._one_lane else self._keys()
+        index = self._labels.indexes[0][part.first_bar[0] :][: part.bars[0]]
+        blocks = []
+        for name, values in series.items():
+            is_shared = name.startswith("equity") and name not in self.program.outs
+            symbols = np.array([""], object) if is_shared else self._labels.symbols.to_numpy()
+            levels = {key: np.repeat(column, len(symbols)) for key, column in keys.items()}
+            levels = distinct([*levels.items(), ("symbol", np.tile(symbols, len(part.bars)))])
+            blocks.append(
+                pd.DataFrame(values.reshape(-1, len(index)).T, index, series_labels([name], levels))
+            )
+        return pd.concat(blocks, axis=1)
+
+    def _frame(self, series: Columns) -> pd.DataFrame:
+        part, numbers = dataclasses.replace(self._part, series=series), self._symbol_numbers()
+        if not len(numbers) or not series:
             return pd.DataFrame()
+        if self._job.is_portfolio:
+            return self._portfolio_frame(series)
         blocks, order = [], []
         for number in pd.unique(numbers):
             rows = np.flatnonzero(numbers == number)
             own = part if len(rows) == len(numbers) else take_rows(part, rows)
             index = self._labels.indexes[number][own.first_bar[0] :][: own.bars[0]]
-            for place, values in enumerate(own.series.values()):
+            for column, values in enumerate(own.series.values()):
                 blocks.append(pd.DataFrame(values.reshape(len(rows), -1).T, index, copy=False))
-                order.append(place * len(numbers) + rows)
+                order.append(column * len(numbers) + rows)
         try:
             frame = pd.concat(blocks, axis=1, sort=len(blocks) > len(part.series))
         except (TypeError, ValueError, pd.errors.InvalidIndexError) as error:
@@ -115,16 +186,24 @@ class Result:
     def arrays(self) -> dict[str, Any]:
         """Each series of one symbol as an array of [bar] or, with several lanes, [bar, lane], oldest first.
 
-        For data that is an array, each has its shape, after an axis for the settings if there are several.
-        For CuPy or PyTorch data on a GPU, they are arrays of that library which the GPU wrote in place.
+        For data that is an array, each has the shape of the data, with one more axis in front if the
+        parameters have several combinations. For CuPy or PyTorch data on a GPU, they are arrays of that
+        library, on the GPU. In a portfolio, each but the equity has the symbols as its last axis.
         """
-        if self._is_volume():
+        if self._is_ndarray():
             return {name: values[0] if len(values) == 1 else values for name, values in self._arrays.items()}
+        if self._job.is_portfolio and len(self._labels.symbols) > 1:
+            return {name: self._by_symbol(values) for name, values in self._with_series().series.items()}
         if len(self._labels.symbols) > 1 and not self._one_lane:
             raise UsageError("several symbols do not make one array; use .lane(row).arrays")
         lanes = len(self._part.bars)
         arrays = self._arrays or {n: v.reshape(lanes, -1).T for n, v in self._with_series().series.items()}
         return {name: values[:, 0] if self._one_lane else values for name, values in arrays.items()}
+
+    def _by_symbol(self, series: Array) -> Array:
+        width = width_of(self._part, series)
+        values = series.reshape(len(self._part.bars), width, -1).transpose(2, 0, 1)
+        return values[:, 0 if self._one_lane else slice(None), 0 if width == 1 else slice(None)]
 
     @cached_property
     def bins(self) -> pd.DataFrame:
@@ -141,7 +220,7 @@ class Result:
 
     def _with_series(self) -> Part:
         if self._arrays:
-            bars = self._labels.axis + 1 if self._is_volume() else 0
+            bars = self._labels.axis + 1 if self._is_ndarray() else 0
             series = {n: np.moveaxis(to_host(values), bars, -1).ravel() for n, values in self._arrays.items()}
             return dataclasses.replace(self._part, series=series)
         if len(self._part.bars) and not self._part.series:
@@ -152,7 +231,7 @@ class Result:
     def _times_at(self, numbers: Array, bars: Array) -> Any:
         pieces = [
             pd.Series(times[bars[numbers == number]], np.flatnonzero(numbers == number))
-            for number, times in enumerate(self._labels.times)
+            for number, times in enumerate(self._labels.times[: None if self._rows_have_symbols() else 1])
             if times is not None
         ]
         return pd.concat(pieces).reindex(range(len(bars))).array
@@ -166,24 +245,22 @@ class Result:
             raise UsageError(f"this run kept no trades; {why}")
         rows, reasons = trades.pop("row"), trades.pop("reason")
         columns = [(name, values[rows]) for name, values in self._keys().items()]
+        if self._job.is_portfolio:
+            columns.append(("symbol", self._labels.symbols.to_numpy()[trades.pop("symbol")]))
         if any(times is not None for times in self._labels.times):
             numbers = self._symbol_numbers()[rows]
             columns += [(f"{e}_time", self._times_at(numbers, trades[f"{e}_bar"])) for e in ("entry", "exit")]
         trades["side"] = np.where(trades["side"] > 0, "long", "short")
-        trades["reason"] = np.array([decode(lib.reason(n)) for n in range(reasons.max(initial=0) + 1)])[
-            reasons
-        ]
+        names = np.array([decode(lib.reason(n)) for n in range(reasons.max(initial=0) + 1)])
+        trades["reason"] = names[reasons]
         return pd.DataFrame(distinct([*columns, *trades.items()]), pd.Index(rows, name="lane"))
 
     def lane(self, row: int) -> "Result":
         """The lane in one row of `results`, as if it had run alone."""
-        rows = len(self._part.bars)
-        if not -rows <= row < rows:
-            raise IndexError(f"there is no lane {row} among the {rows} kept")
-        row %= rows
+        row = as_lane(row, len(self._part.bars))
         labels, arrays = copy.copy(self._labels), self._arrays
         column = row
-        if self._is_volume():
+        if self._is_ndarray():
             pitch = math.prod(labels.shape[labels.axis + 1 :])
             outer, column = divmod(row, pitch)
             arrays = {n: v.reshape(-1, labels.shape[labels.axis], pitch)[outer] for n, v in arrays.items()}

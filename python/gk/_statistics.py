@@ -18,11 +18,11 @@ _SPARSEST_GRID = 10  # points for each lane
 
 @dataclasses.dataclass(frozen=True)
 class Sums:
-    """What adds up over segments: the count of returns, and each lane's sum of them and of their squares."""
+    """Sums by segment, from which a Sharpe ratio follows for any set of segments."""
 
-    counts: Array  # [segment]
-    totals: Array  # [segment, lane]
-    squares: Array
+    counts: Array  # [segment]: how many returns
+    totals: Array  # [segment, lane]: their sum
+    squares: Array  # and the sum of their squares
 
     @classmethod
     def of(cls, counts: Array, means: Array, deviations: Array) -> "Sums":
@@ -61,7 +61,7 @@ def expected_best(trials: int, deviation: float) -> float:
 
 
 def confidence(returns: Array, benchmark: float = 0) -> float:
-    """The probabilistic Sharpe ratio: that the true one is above `benchmark`, given skew and fat tails."""
+    """The probability that the true Sharpe ratio is above `benchmark`, allowing for skew and fat tails."""
     sharpe = sharpe_of(returns)
     if not sharpe:
         return math.nan
@@ -71,7 +71,7 @@ def confidence(returns: Array, benchmark: float = 0) -> float:
 
 
 def _halves(segments: int) -> Array:
-    """A row of 0 and 1 for each way to halve the segments, without its complement; or a sample of them."""
+    """A row of 0 and 1 for each split of the segments into halves, or for a sample if there are too many."""
     if math.comb(segments, segments // 2) > _MOST_SPLITS:
         rows = np.tile(np.arange(segments) % 2.0, (_MOST_SPLITS // 2, 1))
         return np.random.default_rng(0).permuted(rows, axis=1)
@@ -127,6 +127,6 @@ def among_neighbours(params: Sequence[Array], values: Array) -> Array:
         )
         total, count = (ndimage.uniform_filter(grid, 3, mode="constant").ravel()[points] for grid in grids)
         return np.asarray(total / count)
-    places = np.column_stack(steps) / shape
-    _, nearest = spatial.KDTree(places).query(places, min(2 * len(steps) + 1, len(values)), workers=-1)
+    coords = np.column_stack(steps) / shape
+    _, nearest = spatial.KDTree(coords).query(coords, min(2 * len(steps) + 1, len(values)), workers=-1)
     return np.asarray(values[nearest].mean(axis=1))

@@ -1,10 +1,8 @@
 /* A libFuzzer target. It compiles its input, prints each stage, and runs it on a few bars and lanes with the
- * optimizer on and off, which must give the same bits.
+ * optimizer on and off, which must give the same bits. scripts/test-sanitized builds it and runs it briefly.
+ * For a longer run:
  *
- *     cmake -S . -B build-fuzz -DCMAKE_C_COMPILER=clang -DGK_CUDA=OFF \
- *           -DGK_SANITIZE=fuzzer-no-link,address,undefined
- *     cmake --build build-fuzz --target fuzz_language
- *     build-fuzz/fuzz_language -max_total_time=600 -max_len=700 CORPUS */
+ *     tests/fuzz/run.sh build-address/fuzz_language 600 */
 #include "gk.h"
 
 #include <math.h>

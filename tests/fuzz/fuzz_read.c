@@ -1,9 +1,7 @@
-/* A libFuzzer target for gk_table_read. The first byte picks a format and options, and the rest is the file.
+/* A libFuzzer target for gk_read_symbols. The first byte picks a format and options, and the rest is the
+ * file. scripts/test-sanitized builds it and runs it briefly. For a longer run:
  *
- *     cmake -S . -B build-fuzz -DCMAKE_C_COMPILER=clang -DGK_CUDA=OFF -DGK_FUZZ_READ=ON \
- *           -DGK_SANITIZE=fuzzer-no-link,address,undefined
- *     cmake --build build-fuzz --target fuzz_read
- *     build-fuzz/fuzz_read -max_total_time=600 -timeout=5 CORPUS */
+ *     tests/fuzz/run.sh build-address/fuzz_read 600 */
 #include "gk.h"
 
 #include <stdio.h>
@@ -31,6 +29,8 @@ static const struct {
     {".npy", {"list", "1"}},
     {".npy", {"axis", "-1"}},
     {".csv", {"tz", "America/New_York"}},
+    {".csv", {"wide", "1"}},
+    {".csv", {"symbols", "A,B"}},
 };
 
 static void require(int truth)
@@ -40,7 +40,8 @@ static void require(int truth)
 
 static void check_message(void *path, const char *message)
 {
-    require(!strncmp(message, path, strlen(path)) && !strpbrk(message, "\n\x1B"));
+    require((!strncmp(message, path, strlen(path)) || !strncmp(message, "--symbols", 9)) &&
+            !strpbrk(message, "\n\x1B"));
 }
 
 /* Touches every value, so that a short array or an unset time shows. */
@@ -49,7 +50,8 @@ static void check_table(const gk_table *table)
     size_t rows = gk_table_rows(table), width = gk_table_width(table);
     const int64_t *times = gk_table_times(table);
     require(width > 0);
-    for (size_t row = 1; times && row < rows; row++) require(times[row] > times[row - 1]);
+    for (size_t row = 1; times && row < rows; row++)
+        require(times[row] > times[row - 1] || (times[row] == times[row - 1] && gk_table_has_ticks(table)));
     for (size_t i = 0; i < width; i++) {
         gk_column column = gk_table_column(table, i);
         const volatile char *bytes = column.values;
@@ -70,15 +72,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     gk_context *ctx = gk_context_new();
     gk_on_notice(ctx, check_message, path);
-    gk_table *table;
-    gk_status status = gk_table_read(ctx, path, ways[way].options, &table);
+    gk_table **tables;
+    size_t count;
+    gk_status status = gk_read_symbols(ctx, (const char *[]){path, NULL}, ways[way].options, &tables, &count);
     unlink(path);
-    require(status == (table ? GK_OK : GK_BAD_INPUT));
-    if (table)
-        check_table(table);
-    else
-        check_message(path, gk_error(ctx));
-    gk_table_free(table);
+    require(status == (count ? GK_OK : GK_BAD_INPUT));
+    for (size_t i = 0; i < count; i++) check_table(tables[i]);
+    if (status) check_message(path, gk_error(ctx));
+    gk_symbols_free(tables);
     gk_context_free(ctx);
     return 0;
 }

@@ -1,4 +1,4 @@
-"""What a program means: a tree walked bar by bar and lane by lane, remembering everything.
+"""The naive reference interpreter. It walks the tree for each lane and bar, and keeps every past value.
 
 A value is a NumPy scalar whose type is its precision. Nothing here comes from gk's sources.
 """
@@ -120,7 +120,7 @@ def interpolate(table, x, start, step):
 
 
 def passes(low, high, step):
-    """An end that a fractional counter misses by a billionth of a step counts as reached."""
+    """Counts a loop's passes. A fractional counter reaches an end that it misses by 1e-9 steps."""
     margin = 0 if low % 1 == 0 and step % 1 == 0 else 1e-9
     steps = (high - low) / step + margin
     return 0 if math.isnan(steps) else math.floor(steps) + 1
@@ -128,7 +128,7 @@ def passes(low, high, step):
 
 @functools.cache
 def written(node):
-    """The names that a program, a function, a choice, a `when` or a loop assigns, in any of its parts."""
+    """The names that a program, a function, an `if`, a `when` or a loop assigns, in any of its parts."""
     return set(assigned(node.body if isinstance(node, Program | Function) else node))
 
 
@@ -155,15 +155,16 @@ class Frame:
 
 
 class Lane:
-    """One set of parameter values.
+    """Runs the program for one parameter tuple.
 
-    `narrow` holds the places whose precision depends on later statements: histories of names, and names
-    that a loop or a `when` assigns. A rehearsal runs each of those once and fills it in.
+    The precision of some values depends on later statements: the history of a name, and a name that a loop or
+    a `when` assigns. `f32_sites` holds those that are f32. A rehearsal finds them, by running the first bar
+    with every loop and `when` entered exactly once.
     """
 
-    def __init__(self, program, columns, params, narrow, rehearsal=False):
+    def __init__(self, program, columns, params, f32_sites, rehearsal=False):
         self.real = np.float32 if program.single else np.float64
-        self.columns, self.params, self.narrow, self.rehearsal = columns, params, narrow, rehearsal
+        self.columns, self.params, self.f32_sites, self.rehearsal = columns, params, f32_sites, rehearsal
         self.body, self.tables = program.body, program.tables
         self.bar = 0
         self.clock = []  # the bars so far, or those of the innermost `when`
@@ -189,14 +190,14 @@ class Lane:
             for name, value in self.frame.names.items():
                 self.settled(name, value)
 
-    def settled(self, place, value):
-        """`value` in the precision that `place` has on every bar and pass."""
+    def settled(self, site, value):
+        """Returns `value` in the precision that `site` has on every bar and pass."""
         if self.rehearsal and type(value) is np.float32:
-            self.narrow.add((self.frame.path, place))
-        return np.float32(value) if (self.frame.path, place) in self.narrow else value
+            self.f32_sites.add((self.frame.path, site))
+        return np.float32(value) if (self.frame.path, site) in self.f32_sites else value
 
     def outer(self, name, bar):
-        """A name that the frame does not assign."""
+        """Returns the value of a name that the frame does not assign."""
         if name in self.tables:
             return self.tables[name]
         if name in self.params:
@@ -233,7 +234,7 @@ class Lane:
         return self.real(math.fsum(series.get(self.bar_before(back), NAN) for back in range(length)) / length)
 
     def ahead(self, node, bars):
-        """An expression without state, on a later bar."""
+        """Evaluates an expression without state on a later bar."""
         now = self.bar
         if now + bars >= len(self.columns["close"]):
             return NAN
@@ -323,7 +324,7 @@ class Lane:
                 self.frame.names[name] = apply("?", condition, then.get(name, NAN), otherwise.get(name, NAN))
 
     def during(self, node):
-        """On other bars the block does not run at all."""
+        """Runs a `when`. On bars where its condition fails, the block does not run at all."""
         condition, before, outer = self.value(node.condition), dict(self.frame.names), self.clock
         if true(condition) or self.rehearsal:
             self.clock = self.frame.clocks.setdefault(node, [])
@@ -364,7 +365,7 @@ class Lane:
 
 @functools.cache
 def declarations(body, arguments):
-    """The vars, among them the names whose first assignment is in a `when`."""
+    """Returns the vars. A name that is first assigned in a `when` counts as one."""
     found, seen = [], set(arguments)
     for node in walk(list(body)):
         if isinstance(node, When):
@@ -378,7 +379,7 @@ def declarations(body, arguments):
 
 @functools.cache
 def buffers(program):
-    """From buf0 to the highest one named."""
+    """Returns the names from buf0 to the highest buffer that the program names."""
     named = [re.fullmatch(r"buf(\d+)", node) for node in walk(program.body) if isinstance(node, str)]
     return [f"buf{i}" for i in range(max((int(match[1]) + 1 for match in named if match), default=0))]
 
@@ -392,7 +393,7 @@ def reported(program, keyword):
 
 
 def grid(program):
-    """The parameter values of each lane."""
+    """Yields the parameter tuple of each lane."""
     names = [param.name for param in program.params]
     for values in itertools.product(*(param.values for param in program.params)):
         params = dict(zip(names, values, strict=True))
@@ -400,12 +401,12 @@ def grid(program):
             yield params
 
 
-def narrow_places(program, columns, params):
-    narrow, known = set(), None
-    while program.single and known != len(narrow):
-        known = len(narrow)
-        Lane(program, columns, params, narrow, rehearsal=True).run_bar(0)
-    return narrow
+def find_f32_sites(program, columns, params):
+    f32_sites, known = set(), None
+    while program.single and known != len(f32_sites):
+        known = len(f32_sites)
+        Lane(program, columns, params, f32_sites, rehearsal=True).run_bar(0)
+    return f32_sites
 
 
 @np.errstate(all="ignore")
@@ -420,11 +421,11 @@ def evaluate(program, columns, fields):
     bars = len(columns["close"])
     columns = {**columns, **fields, **{f"buf{i}": values for i, values in enumerate(columns.values())}}
     lanes = list(grid(program))
-    narrow = narrow_places(program, columns, lanes[0]) if lanes else set()
+    f32_sites = find_f32_sites(program, columns, lanes[0]) if lanes else set()
 
     @functools.cache
     def ends_of_bars(*params):
-        lane = Lane(program, columns, dict(params), narrow)
+        lane = Lane(program, columns, dict(params), f32_sites)
         return [lane.run_bar(bar) for bar in range(bars)]
 
     series, table = {}, {}

@@ -46,7 +46,7 @@ def exact_mean(window):
     return window[0] if np.ptp(window) == 0 else math.fsum(window) / len(window)
 
 
-def covariance(a, b):
+def co_moment(a, b):
     return np.mean((a - exact_mean(a)) * (b - exact_mean(b)))
 
 
@@ -140,7 +140,7 @@ def midprice(high, low, n):
 
 
 def variance(x, n):
-    return over(covariance, n, x, x)
+    return over(co_moment, n, x, x)
 
 
 def stddev(x, n, nbdev=1):
@@ -156,7 +156,7 @@ def correl(x, y, n):
 
 
 def beta(x, y, n):
-    return over(lambda a, b: share(covariance(a, b), covariance(a, a)), n, x / ago(x) - 1, y / ago(y) - 1)
+    return over(lambda a, b: share(co_moment(a, b), co_moment(a, a)), n, x / ago(x) - 1, y / ago(y) - 1)
 
 
 def linearreg(x, n):
@@ -173,6 +173,55 @@ def median(x, n):
 
 def rank(x, n):
     return over(lambda w: 100 * np.mean(w[:-1] <= w[-1]), n + 1, x)
+
+
+# ---- For formula alphas ----
+
+
+def argmax(x, n):
+    return over(np.argmax, n, x) + 1
+
+
+def argmin(x, n):
+    return over(np.argmin, n, x) + 1
+
+
+def ts_rank(x, n):
+    return over(lambda w: np.mean(np.flatnonzero(np.sort(w) == w[-1]) + 1) / n, n, x)
+
+
+def quantile(x, n, q):
+    return over(lambda w: np.quantile(w, q), n, x)
+
+
+def product(x, n):
+    return over(np.prod, n, x)
+
+
+def covariance(x, y, n):
+    return over(co_moment, n, x, y)
+
+
+def sample_stddev(x, n):
+    return over(lambda w: np.std(w, ddof=1) if n > 1 else NAN, n, x)
+
+
+def rsquared(x, n):
+    return over(lambda w: NAN if n == 1 else np.corrcoef(range(n), w)[0, 1] ** 2 if np.ptp(w) else 0, n, x)
+
+
+def standard_moment(window, power):
+    return np.mean(((window - window.mean()) / window.std()) ** power)
+
+
+def skew(x, n):
+    factor = math.sqrt(n * (n - 1)) / (n - 2) if n > 2 else NAN
+    return factor * over(lambda w: standard_moment(w, 3) if np.ptp(w) else 0, n, x)
+
+
+def kurtosis(x, n):
+    factor = (n - 1) / ((n - 2) * (n - 3)) if n > 3 else NAN
+    return factor * over(lambda w: (n + 1) * (standard_moment(w, 4) - 3) + 6 if np.ptp(w) else 0, n, x)
 
 
 # ---- Oscillators ----
@@ -403,3 +452,47 @@ def barssince(condition):
 def valuewhen(condition, x, occurrence):
     seen = [x[: i + 1][condition[: i + 1]] for i in range(len(x))]
     return np.array([values[-1 - occurrence] if len(values) > occurrence else NAN for values in seen])
+
+
+def highest_since(condition, x):
+    starts = valuewhen(condition, np.arange(len(x)), 0)
+    usable = np.isfinite(x) & ~np.isnan(starts)
+    return np.array([np.nanmax(x[int(starts[i]) : i + 1]) if usable[i] else NAN for i in range(len(x))])
+
+
+def lowest_since(condition, x):
+    return -highest_since(condition, -x)
+
+
+def pivothigh(x, left, right):
+    def pivot(w):
+        return w[left] if w[left] >= max(w[:left]) and w[left] > max(w[left + 1 :]) else NAN
+
+    return over(pivot, left + right + 1, x)
+
+
+def pivotlow(x, left, right):
+    return -pivothigh(-x, left, right)
+
+
+# ---- Prices ----
+
+
+def hl2(*prices):
+    return np.mean(prices, axis=0)
+
+
+hlc3 = ohlc4 = hl2
+
+
+def hlcc4(high, low, close):
+    return hl2(high, low, close, close)
+
+
+def vwap(x, starts, volume):
+    out, sessions, usable = np.full(len(x), NAN), np.cumsum(starts), np.isfinite(x + volume)
+    for i in np.flatnonzero(usable):
+        so_far = usable & (sessions == sessions[i]) & (np.arange(len(x)) <= i)
+        if volume[so_far].sum() > 0:
+            out[i] = np.average(x[so_far], weights=volume[so_far])
+    return out

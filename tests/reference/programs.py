@@ -1,7 +1,7 @@
 """Random programs that are valid, and whose every bit the language specifies.
 
-Where it leaves the rounding open, the value is compared with a threshold, made exact by its inputs, or
-reported at once and listed as inexact.
+The language leaves the rounding of some functions open. Such a value is only compared with a threshold, or
+gets inputs that make it exact, or is output directly and listed as inexact.
 """
 
 import math
@@ -42,12 +42,12 @@ INEXACT += [("pow", 2), ("**", 2)]
 
 @dataclass
 class Scope:
-    """What may be written at one place of a program."""
+    """The names and constructs that are valid at one point of a program."""
 
-    known: list  # the frame's names that surely have a value here
-    locals: list  # all the names that the frame may assign
+    known: list  # names of this function, or of the top level, that surely have a value here
+    locals: list  # all the names that it may assign
     wholes: list  # names of small whole numbers that do not depend on the bar
-    seen: list = field(default_factory=list)  # names that the frame assigns somewhere
+    seen: list = field(default_factory=list)  # names that it assigns somewhere
     counters: list = field(default_factory=list)
     data_counters: list = field(default_factory=list)  # of loops whose bounds come from the data
     tables: list = field(default_factory=list)
@@ -66,6 +66,8 @@ class Scope:
 
 class Author:
     """Writes one program of about `size` statements, whose parameters make about `lanes` lanes."""
+
+    has_data_loops = True
 
     def __init__(self, rng, size, lanes, stateless, calendar):
         self.rng, self.size, self.lanes, self.stateless = rng, size, lanes, stateless
@@ -202,7 +204,7 @@ class Author:
         return Op("nz", [past, self.leaf(scope)]) if self.chance(0.6) else past
 
     def average(self, scope, depth, length):
-        """Sums of small whole numbers are exact in any order."""
+        """An sma of small whole numbers, whose sum is exact in any order."""
         if self.chance(0.5):
             return Op("sma", ["volume", length])
         bounded = Op("clamp", [Op("*", [self.value(scope, depth - 1), 4.0]), Op("neg", [20.0]), 20.0])
@@ -225,7 +227,7 @@ class Author:
         return Op("fir", [self.value(scope, depth - 1), table]) if kind == "fir" else Op("len", [table])
 
     def indexed(self, scope, reading):
-        """An index that is known before the run must not write to a column."""
+        """Returns buf[i]. If some buffers are columns, a write takes its index from the data."""
         fixed = reading or all(f"buf{i}" in scope.locals for i in range(scope.buffers))
         param, counter = fixed and bool(self.wholes), fixed and bool(scope.counters)
         kind = self.one_of(param=6 * param, counter=4 * counter, literal=fixed, flag=2, data=2)
@@ -360,7 +362,7 @@ class Author:
         return For(counter, low, high, step, self.block(inner, self.rng.randint(1, 3), depth - 1))
 
     def data_loop(self, scope, depth):
-        """Its bounds may be fractions or NaN, and may differ from lane to lane."""
+        """A loop with bounds from the data, which may be fractions or NaN, and may differ between lanes."""
 
         def bound():
             x = Op(self.rng.choice("+-*"), [self.rng.choice(COLUMNS), self.value(scope, 1)])
@@ -375,7 +377,7 @@ class Author:
         return For(counter, *ends, step, self.block(inner, self.rng.randint(1, 3), depth - 1))
 
     def tick(self, depth):
-        """A condition on the data alone."""
+        """A condition for a `when`, which depends on the data alone."""
         column = self.rng.choice(self.inputs)
         kind = self.one_of(level=3, change=3, every=3, mean=1, number=1, constant=0.3, logic=2 * (depth > 0))
         match kind:
@@ -392,7 +394,7 @@ class Author:
         return column if kind == "number" else self.small(0, 1)
 
     def during(self, scope, depth):
-        """It assigns names that surely have a value, and new ones, which it keeps from bar to bar."""
+        """A `when`. It assigns names that surely have a value, and new ones that last from bar to bar."""
         kept, other = f"w{self.kept}", f"w{self.kept + 1}"
         self.kept += 2
         inner = replace(
@@ -420,7 +422,7 @@ class Author:
                 assign=7,
                 choice=2 * nests,
                 loop=1.2 * nests,
-                data_loop=0.6 * nests,
+                data_loop=0.6 * nests * self.has_data_loops,
                 during=2 * nests * timed,
                 pair=2 * bool(pairs),
             )
@@ -441,7 +443,7 @@ class Author:
         return [Var(name, self.fixed(1)) for name in names]
 
     def frame(self, scope, count, depth):
-        """Statements, which may read the history of a name that only the last of them assigns."""
+        """The body of a function or program. It may read the history of a name that it assigns last."""
         late = scope.locals[0]
         scope.seen.append(late)
         body = self.block(scope, count, depth)
@@ -535,3 +537,30 @@ class Author:
         self.program.body = body + self.frame(scope, self.size, 2)
         self.reports(scope)
         return self.program
+
+
+class LineAuthor(Author):
+    """Writes a line of a population. Every line has the outs `a` and `b`, and the result `r`."""
+
+    has_data_loops = False  # gk refuses them in a line
+
+    def __init__(self, rng, size, calendar):
+        lanes = rng.choice([1, 1, 2, 3, 6])
+        super().__init__(rng, size, lanes, stateless=rng.random() < 0.2, calendar=calendar)
+
+    def tables(self):
+        """A lookup from the job has a name of its own, since the job gives the same values to every line."""
+        super().tables()
+        tables, from_job = self.program.tables, self.program.from_job
+        names = {name: f"{name}_{self.rng.getrandbits(32)}" if name in from_job else name for name in tables}
+        self.program.tables = {names[name]: values for name, values in tables.items()}
+        self.program.from_job = {names[name] for name in from_job}
+
+    def reports(self, scope):
+        names = [name for name in scope.known if name in assigned(self.program.body)]
+        reports = [
+            Assign(["a"], self.rng.choice(names), keyword="out"),
+            Assign(["b"], self.value(scope, 3), keyword="out"),
+            Assign(["r"], self.rng.choice(names), keyword="result"),
+        ]
+        self.program.body += self.rng.sample(reports, len(reports))

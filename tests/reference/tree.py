@@ -1,5 +1,6 @@
 """Programs as trees, and their text with as few parentheses as the precedence allows."""
 
+import re
 from dataclasses import dataclass, field
 
 # Expressions. A float stands for a literal and a str for a name.
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 
 @dataclass(eq=False)
 class Op:
-    """An operator or a built-in function. "neg" is unary minus and "?" the choice."""
+    """An operator or a built-in function. "neg" is unary minus and "?" is `c ? a : b`."""
 
     name: str
     args: list
@@ -15,6 +16,8 @@ class Op:
 
 @dataclass(eq=False)
 class History:
+    """value[back]"""
+
     value: object
     back: object
 
@@ -28,6 +31,8 @@ class Indexed:
 
 @dataclass(eq=False)
 class Entry:
+    """table[index]"""
+
     table: str
     index: object
 
@@ -116,22 +121,27 @@ class Program:
     params: list = field(default_factory=list)
     requires: list = field(default_factory=list)
     tables: dict = field(default_factory=dict)  # name -> values
-    from_job: set = field(default_factory=set)  # tables whose values the text does not list
+    from_job: set = field(
+        default_factory=set
+    )  # lookups whose values come from the job, and not from the text
     functions: list = field(default_factory=list)
     body: list = field(default_factory=list)
     inexact: set = field(default_factory=set)  # outs and results whose rounding is not specified
 
 
 def walk(node):
-    """Every node and name in a tree or a list of trees, without entering the functions called."""
-    if isinstance(node, dict):
-        node = list(node.values())
-    if isinstance(node, list):
-        for child in node:
-            yield from walk(child)
-    elif not isinstance(node, Function):
-        yield node
-        yield from walk(list(vars(node).values()) if hasattr(node, "__dict__") else [])
+    """Yields each node and name of a tree or list of trees, in order, but none of a called function."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += reversed(node)
+        elif isinstance(node, dict):
+            pending += reversed(node.values())
+        elif not isinstance(node, Function):
+            yield node
+            if hasattr(node, "__dict__"):
+                pending.append(vars(node))
 
 
 def assigned(body, declared=True):
@@ -235,3 +245,8 @@ def text(program):
     for name, values in program.tables.items():
         lines.append(f"table {name}" + ("" if name in program.from_job else f" = [{listed(values)}]"))
     return "\n".join(lines + [statement(node) for node in program.functions + program.body])
+
+
+def one_line(source):
+    """Joins a program's lines into one, as a population needs."""
+    return re.sub(r"(?<=\{)\n *|\n *(?=\}|else )", " ", source).replace("\n", "; ")

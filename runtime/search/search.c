@@ -1,0 +1,402 @@
+/* See search.h. */
+#include "runtime/search/search.h"
+
+#include <xxhash.h>
+
+enum { MOST_NOTICES = 64 /* that are remembered, so as not to repeat them */ };
+
+/* One ordinary run. It has a task of its own, whose memory lasts until end_pass. */
+typedef struct {
+    gk_task task;
+    gk_job job;
+    gk_program program;
+    gk_table *const *data;
+    size_t count;
+    gk_result *result;
+    gk_evolution evolution;
+} pass;
+
+typedef struct {
+    gk_job *job, *seen; /* the caller's, and the one that gives the rows */
+    gk_table *const *data;
+    size_t count;
+    gk_result *result;
+    pass real, other;
+    gk_search_progress progress;
+
+    gk_context callers;  /* its callbacks, which the two below stand in for */
+    double start, share; /* of the whole, for the pass at hand */
+    bool quiet, stopped;
+    bool is_brief; /* the pass at hand runs only winners, and goes on even if the caller stops the search */
+    uint64_t notices[MOST_NOTICES];
+    size_t notice_count;
+} searching;
+
+/* ---- The caller's callbacks ---- */
+
+static int on_progress(void *user, double done)
+{
+    searching *s = user;
+    if (s->stopped || !s->callers.progress) return 0;
+    const double all = isnan(done) && s->start == 0 ? NAN : s->start + s->share * (isnan(done) ? 0 : done);
+    s->stopped = s->callers.progress(s->callers.progress_user, all);
+    return s->stopped && !s->is_brief;
+}
+
+static void on_notice(void *user, const char *message)
+{
+    searching *s = user;
+    const uint64_t hash = XXH3_64bits(message, strlen(message));
+    for (size_t i = 0; i < s->notice_count; i++)
+        if (s->notices[i] == hash) return;
+    if (s->quiet || !s->callers.notice) return;
+    if (s->notice_count < MOST_NOTICES) s->notices[s->notice_count++] = hash;
+    s->callers.notice(s->callers.notice_user, message);
+}
+
+/* ---- Passes ---- */
+
+/* Starts a pass of a job that keeps nothing but its rows. */
+static pass *start_pass(const searching *s, pass *p, const gk_job *job)
+{
+    *p = (pass){.job = *job, .data = s->data, .count = s->count};
+    p->job.series = p->job.bins = p->job.equity = p->job.holdings = p->job.trades = p->job.segments = 0;
+    p->job.on_series = NULL;
+    p->job.series_on_device = false;
+    return p;
+}
+
+static void run_job(gk_task *task, void *arg)
+{
+    pass *p = arg;
+    if (!p->result) p->result = gk_new_handle(task, sizeof *p->result);
+    gk_run_job(task, &p->job, p->data, p->count, p->result);
+}
+
+/* Gives false if the caller stopped it. */
+static bool run_pass(gk_task *task, pass *p)
+{
+    const gk_fault fault = gk_try(&p->task, run_job, p);
+    gk_forget_run(&p->job);
+    if (fault && fault != GK_FAULT_CANCEL) gk_fail(task, fault, "%s", p->task.message);
+    return !fault;
+}
+
+/* Adds the time and the work of a pass to the figures of the whole. */
+static void end_pass(const searching *s, pass *p)
+{
+    static const gk_figure sums[] = {GK_SECONDS_INIT,   GK_SECONDS_COMPILE,  GK_SECONDS_UPLOAD,
+                                     GK_SECONDS_KERNEL, GK_SECONDS_DOWNLOAD, GK_LANE_BARS,
+                                     GK_CACHE_MISSES};
+    if (p->result == s->result) p->result = NULL;
+    for (size_t i = 0; p->result && s->result && i < GK_COUNT(sums); i++)
+        s->result->figures[sums[i]] += p->result->figures[sums[i]];
+    gk_result_free(p->result);
+    gk_arena_free(&p->task.arena);
+    p->result = NULL;
+}
+
+/* Has a job evolve its lanes. Strategies that end with the same equity are taken to trade alike. */
+static void make_it_search(gk_job *job, gk_evolution *evolution)
+{
+    *evolution =
+        (gk_evolution){.budget = (uint64_t)job->search, .seed = (uint64_t)job->seed, .top = (size_t)job->top};
+    job->evolution = evolution;
+    job->metrics = job->program->module->strategy ? "final_equity" : NULL;
+}
+
+/* Has a job run just these lanes, which are few. columns[i] has each one's value of parameter i. */
+static void give_lanes(gk_job *job, const double *const *columns, size_t rows)
+{
+    job->search = job->sample = job->shard = job->tile_lanes = 0;
+    job->shards = 1;
+    job->lanes = NULL;
+    job->open_engine = NULL;
+    if (job->mode != GK_CPU) job->mode = GK_AUTO;
+    for (size_t i = 0; i < job->params.count; i++)
+        job->values[i] = (gk_values){.count = rows, .list = columns[i]};
+    job->in_rows = true;
+}
+
+/* ---- The real search ---- */
+
+static void *result_alloc(gk_task *task, const searching *s, size_t count, size_t size)
+{
+    return gk_alloc_in(task, &s->result->lanes->arena, count, size);
+}
+
+static void keep_milestones(gk_task *task, const searching *s, const gk_evolution *e)
+{
+    const size_t count = e->milestone_count;
+    double *lanes = result_alloc(task, s, 2 * count, sizeof *lanes), *best = lanes + count;
+    for (size_t i = 0; i < count; i++) lanes[i] = e->milestones[i].lanes, best[i] = e->milestones[i].best;
+    gk_table_start(task, s->job->program->ctx, "generations", count, &s->result->generations);
+    gk_table_append(task, s->result->generations, "lanes", GK_F64, lanes);
+    gk_table_append(task, s->result->generations, "best", GK_F64, best);
+}
+
+/* The result tells of the mode and the kernel of the search, and not of the winners' own run. */
+static void describe_search(gk_task *task, const searching *s)
+{
+    const gk_result *search = s->real.result;
+    const gk_evolution *e = &s->real.evolution;
+    gk_result *r = s->result;
+    keep_milestones(task, s, e);
+    r->figures[GK_LANES] = (double)GK_MIN(e->done, e->lanes);
+    if (e->done == e->first) return;
+    r->mode = search->mode;
+    r->device = gk_copy_in(task, &r->lanes->arena, search->device, strlen(search->device) + 1, 1);
+    for (int i = GK_REGISTERS; i <= GK_ESTIMATE_JIT; i++)
+        if (i != GK_CACHE_MISSES) r->figures[i] = search->figures[i];
+}
+
+static _Noreturn void stop(gk_task *task, const pass *p)
+{
+    gk_fail(task, GK_FAULT_CANCEL, "%s", p->task.message);
+}
+
+/* Makes the lanes of s->seen the winners. */
+static void find_winners(gk_task *task, searching *s)
+{
+    pass *p = start_pass(s, &s->real, s->seen);
+    gk_evolution *e = &p->evolution;
+    make_it_search(&p->job, e);
+    if (s->job->resumed) e->resume = gk_resume_evolution, e->user = s->job;
+    s->progress.evolution = e;
+    const bool whole = run_pass(task, p);
+    size_t rows = 0;
+    while (rows < GK_MIN(e->best.count, e->top) && gk_candidate_at(&e->best, rows)->merit.meets) rows++;
+    if (!rows && !whole) stop(task, p);
+    if (!rows && !s->job->shuffle) gk_refuse_where(task, s->job, (double)e->lanes);
+    rows = GK_MAX(rows, 1); /* on a shuffle that is no fault, and --where will drop this one */
+    if (e->done < e->lanes)
+        gk_notify(
+            s->job->program->ctx,
+            "warning: the search was stopped after %.0f of its %.0f lanes, so these are the winners so far",
+            (double)GK_MIN(e->done, e->lanes), (double)e->lanes);
+    const double **columns = GK_NEW(task, const double *, s->job->params.count);
+    for (size_t param = 0; param < s->job->params.count; param++) {
+        double *values = GK_NEW(task, double, rows);
+        for (size_t row = 0; row < rows; row++)
+            values[row] = gk_param_at(&e->space, param, gk_candidate_at(&e->best, row)->genes);
+        columns[param] = values;
+    }
+    give_lanes(s->seen, columns, rows);
+}
+
+/* A shard or a shuffle may well have no lane that meets --where. */
+static void need_rows(gk_task *task, const gk_job *job, const gk_result *result)
+{
+    if (!result->rows && job->where && job->shards == 1 && !job->shuffle)
+        gk_refuse_where(task, job, result->figures[GK_LANES]);
+}
+
+static void run_real(gk_task *task, searching *s)
+{
+    if (s->job->search) find_winners(task, s);
+    if (s->job->search) s->start = s->share, s->share = 0, s->is_brief = true;
+    s->other = (pass){.job = *s->seen, .data = s->data, .count = s->count, .result = s->result};
+    if (!run_pass(task, &s->other)) stop(task, &s->other);
+    end_pass(s, &s->other);
+    need_rows(task, s->job, s->result);
+    if (s->job->search) describe_search(task, s);
+    s->start += s->share;
+    s->share = 0;
+}
+
+/* ---- The holdout ---- */
+
+#define HELD "holdout_"
+
+static double *add_column(gk_task *task, const searching *s, const char *name, gk_dtype dtype)
+{
+    gk_table *table = s->result->lanes;
+    void *values = result_alloc(task, s, table->rows, gk_dtype_size(dtype));
+    gk_table_append(task, table, name, dtype, values);
+    for (size_t row = 0; row < table->rows; row++) gk_column_set(table->columns[table->width - 1], row, NAN);
+    return values;
+}
+
+/* Runs rows first..first+count-1, which have one symbol and one line, and fills in their columns from
+ * `column` on. */
+static void run_held_rows(gk_task *task, searching *s, const gk_job *job, size_t first, size_t count,
+                          size_t column)
+{
+    const gk_result *r = s->result;
+    const gk_column *columns = r->lanes->columns;
+    const size_t symbol = gk_symbol_of_row(r, first);
+    pass *p = start_pass(s, &s->other, job);
+    if (!gk_has_teams(job)) p->data += symbol, p->count = 1;
+    if (job->program->lines.count) {
+        memcpy(&p->program, job->program, sizeof p->program);
+        p->program.lines.at = gk_find_line(job->program, gk_column_at(columns[r->has_symbols], first));
+        p->program.lines.count = 1;
+        p->job.program = &p->program;
+    }
+    const double **params = GK_NEW(task, const double *, job->params.count);
+    for (size_t i = 0; i < job->params.count; i++)
+        params[i] = (const double *)columns[r->first_param + i].values + first;
+    give_lanes(&p->job, params, count);
+    if (!run_pass(task, p)) stop(task, p);
+    const gk_result *held = p->result;
+    for (size_t i = column, own; i < r->lanes->width; i++) {
+        for (own = held->keys; strcmp(held->lanes->columns[own].name, columns[i].name + strlen(HELD)) != 0;)
+            own++;
+        for (size_t row = 0; row < held->rows; row++) {
+            const size_t number = held->numbers ? (size_t)held->numbers[row] : row;
+            if (held->has_symbols && gk_symbol_of_row(held, row) != symbol) continue;
+            gk_column_set(columns[i], first + number / (held->has_symbols ? p->count : 1),
+                          gk_column_at(held->lanes->columns[own], row));
+        }
+    }
+    end_pass(s, p);
+}
+
+static void run_holdout(gk_task *task, searching *s)
+{
+    const gk_result *r = s->result;
+    const gk_program *program = s->job->program;
+    const size_t width = r->lanes->width;
+    gk_job held = *s->seen;
+    gk_text metrics = {0};
+    s->is_brief = held.top;
+    held.on_holdout = true;
+    held.where = NULL;
+    held.top = held.shuffles = 0;
+    for (size_t i = r->keys; i < width; i++) {
+        const gk_column own = r->lanes->columns[i];
+        const bool is_result = gk_is_result(program, own.name);
+        if (is_result) held.metrics = gk_print(task, &metrics, "%s,", own.name);
+        if (is_result || own.values == r->scores)
+            add_column(task, s, gk_format(task, HELD "%s", own.name), own.dtype);
+    }
+    for (size_t first = 0, end; first < r->rows; first = end) {
+        for (end = first + 1; end < r->rows && !program->lines.count &&
+                              gk_symbol_of_row(r, end) == gk_symbol_of_row(r, first);)
+            end++;
+        run_held_rows(task, s, &held, first, end - first, width);
+    }
+}
+
+/* ---- Shuffles ---- */
+
+/* Gives false if the caller stopped it. */
+static bool run_shuffle(gk_task *task, searching *s, const gk_job *job, size_t shuffle, double *best)
+{
+    const gk_arena mark = task->arena;
+    pass *p = start_pass(s, &s->other, job);
+    p->data = gk_shuffle_bars(task, job, s->data, s->count, shuffle);
+    p->job.adjust = 0; /* the copies have been adjusted */
+    p->job.top = 1;
+    if (job->search) make_it_search(&p->job, &p->evolution);
+    const bool whole = run_pass(task, p);
+    if (whole)
+        *best = job->search ? gk_best_score(&p->evolution) : p->result->rows ? p->result->scores[0] : NAN;
+    end_pass(s, p);
+    gk_arena_rewind(&task->arena, mark);
+    return whole;
+}
+
+/* Each row is set against the best of each shuffle, so its p-value counts the whole search too. */
+static void run_shuffles(gk_task *task, searching *s, const gk_job *job)
+{
+    gk_result *r = s->result;
+    const size_t wanted = (size_t)job->shuffles;
+    double *best = result_alloc(task, s, wanted, sizeof *best);
+    size_t count = 0;
+    s->is_brief = false;
+    for (s->share = 1 / ((double)wanted + 1); count < wanted && !s->stopped; count++) {
+        s->start = s->share * (double)(count + 1);
+        if (!run_shuffle(task, s, job, count + 1, &best[count])) break;
+    }
+    s->quiet = false;
+    if (count < wanted)
+        gk_notify(job->program->ctx, "warning: only %zu of the %zu shuffles ran%s", count, wanted,
+                  count ? ", and p_value counts those" : ", so there is no p_value");
+    double *p_values = add_column(task, s, "p_value", GK_F64);
+    for (size_t row = 0; row < r->rows; row++) p_values[row] = gk_p_value(r->scores[row], best, count);
+    gk_table_start(task, job->program->ctx, "shuffles", count, &r->shuffles);
+    gk_table_append(task, r->shuffles, "best", GK_F64, best);
+}
+
+double gk_p_value(double score, const double *best, size_t count)
+{
+    size_t as_well = 0;
+    for (size_t i = 0; i < count; i++) as_well += best[i] >= score || isnan(score);
+    return count ? (double)(1 + as_well) / (double)(1 + count) : NAN;
+}
+
+/* ---- The whole ---- */
+
+static bool is_one_run(const gk_job *job)
+{
+    return !job->search && job->holdout == 0 && !job->shuffles && !job->shuffle && !job->resumed;
+}
+
+/* Gives a copy of the job, with its defaults filled in. Its options are checked now, and not after the
+ * search. */
+static gk_job *prepare(gk_task *task, const gk_job *job, gk_table *const *data, size_t count)
+{
+    gk_refuse_search(task, job, data, count);
+    gk_job *seen = gk_copy_in(task, &task->arena, job, 1, sizeof *job);
+    seen->kept = NULL;
+    seen->on_trades = NULL;
+    if (job->search && !job->top) seen->top = GK_SEARCH_TOP;
+    const gk_outputs outputs = gk_choose_outputs(task, seen);
+    if (!job->by && (seen->top || job->shuffles)) seen->by = outputs.results.at[0]; /* the only one */
+    return seen;
+}
+
+const gk_job *gk_plan_search(gk_task *task, const gk_job *job, gk_table *const *data, size_t count)
+{
+    if (is_one_run(job)) return job;
+    gk_job *seen = prepare(task, job, data, count);
+    if (job->search) make_it_search(seen, GK_NEW(task, gk_evolution, 1));
+    return seen;
+}
+
+static void run_all(gk_task *task, void *arg)
+{
+    searching *s = arg;
+    const gk_job *job = s->job;
+    s->seen = prepare(task, job, s->data, s->count);
+    const gk_job sweep = *s->seen;
+    const bool tests = !job->shuffle;
+    if (job->search) s->progress.identity = gk_identify_search(task, s->seen, s->data, s->count);
+    if (job->shuffle) {
+        s->data = gk_shuffle_bars(task, &sweep, s->data, s->count, (size_t)job->shuffle);
+        s->seen->adjust = 0;
+    }
+    s->quiet = !tests;
+    s->share = tests ? 1 / ((double)job->shuffles + 1) : 1;
+    run_real(task, s);
+    s->quiet = true;
+    if (tests && job->holdout != 0) run_holdout(task, s);
+    if (tests && job->shuffles) run_shuffles(task, s, &sweep);
+    s->result->figures[GK_STOPPED] = s->stopped;
+}
+
+const gk_job *gk_run_search(gk_task *task, gk_job *job, gk_table *const *data, size_t count,
+                            gk_result *result)
+{
+    if (is_one_run(job)) {
+        gk_run_job(task, job, data, count, result);
+        need_rows(task, job, result);
+        return job;
+    }
+    gk_context *ctx = job->program->ctx;
+    searching *s = GK_NEW(task, searching, 1);
+    s->job = job, s->data = data, s->count = count, s->result = result;
+    memcpy(&s->callers, ctx, sizeof *ctx);
+    gk_on_notice(ctx, on_notice, s);
+    gk_on_progress(ctx, on_progress, s);
+    job->progress = &s->progress;
+    const gk_fault fault = gk_try(task, run_all, s);
+    job->progress = NULL;
+    gk_on_notice(ctx, s->callers.notice, s->callers.notice_user);
+    gk_on_progress(ctx, s->callers.progress, s->callers.progress_user);
+    end_pass(s, &s->other);
+    end_pass(s, &s->real);
+    if (fault) gk_fail(task, fault, "%s", task->message);
+    return s->seen;
+}
