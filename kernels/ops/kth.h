@@ -93,8 +93,8 @@ GK_INLINE double gk_slide_kth(const gk_launch_args *args, gk_coord at, uint32_t 
     heap.upper = place >= lower;
     gk_heap_put(heap, heap.upper ? n - lower : lower, gk_heap_place(heap, place), heap.upper ? -x : x, slot);
     const double *top = gk_heap_row(heap, 0, GK_HEAP_VALUE);
-    while (count == n &&
-           (lower != wanted || (lower<n && * top> - *gk_heap_row(heap, n - 1, GK_HEAP_VALUE)))) {
+    const double *upper_top = gk_heap_row(heap, n - 1, GK_HEAP_VALUE);
+    while (count == n && (lower != wanted || (lower < n && -*upper_top < *top))) {
         heap.upper = lower < wanted;
         gk_heap_hand_over(heap, heap.upper ? n - lower : lower);
         lower += heap.upper ? 1 : -1;
