@@ -31,8 +31,9 @@ static void print_option(FILE *stream, const option_info *info)
 void options_print_help(FILE *stream)
 {
     fputs("Usage: " USAGE "\n\n"
-          "Runs a gk program over price series, on the GPU or the CPU. DATA is CSV, .npy,\n"
-          ".bin (bare float32) or - for CSV on standard input. Each file is a symbol.\n\n"
+          "Runs a gk program over price series, on the GPU or the CPU. DATA is CSV, JSON,\n"
+          ".npy or .bin (bare float32), which may be compressed; a folder or an archive of\n"
+          "them; or - for standard input. A file holds one symbol, or a panel of several.\n\n"
           "  gkrun prog.gk prices.bin\n"
           "  gkrun cross.gk GOOG.csv -p fast=5..50 --fee 0.001 --top 10 --by sharpe\n",
           stream);

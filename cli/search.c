@@ -8,8 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_WINNERS = 10000 };
-
 static int on_progress(void *job, double done)
 {
     const double best = gk_job_best(job);
@@ -44,9 +42,9 @@ void check_winners(const session *s, gk_job *job)
     must(s->ctx, gk_job_lanes(job, &lanes));
     double rows = (double)lanes * (session_rows_have_symbols(s) ? (double)s->symbols : 1);
     if (top || s->opts.value[OPT_SEARCH]) rows = fmin(rows, top ? strtod(top, NULL) : GK_SEARCH_TOP);
-    if (rows > MOST_WINNERS)
+    if (rows > GK_MOST_WINNERS)
         fail(GK_BAD_USAGE, "--winners writes at most %d programs, and this run may keep %.0f; use --top",
-             MOST_WINNERS, rows);
+             GK_MOST_WINNERS, rows);
     if (mkdir(folder, 0777) && errno != EEXIST)
         fail(GK_BAD_USAGE, "cannot make the folder %s: %s", folder, strerror(errno));
     for (size_t row = 0; row < (size_t)rows; row++) {

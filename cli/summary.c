@@ -10,9 +10,6 @@
 
 enum { LABEL_ROOM = 14, MAX_SPARKS = 64, LEVELS = 8 };
 
-#define EQUAL_WEIGHTS                                                                                        \
-    "if (new_month() or not xsum(position != 0)) and not isnan(close) { target(1 / xcount(close)) }"
-
 static bool is_portfolio(const session *s)
 {
     return s->symbols > 1 && s->opts.value[OPT_PORTFOLIO];
@@ -23,11 +20,10 @@ static const char *baseline_name(const session *s)
     return is_portfolio(s) ? "equal weights" : "buy and hold";
 }
 
-/* The baseline pays the same costs as the strategy. It buys with all its cash on the first bar that allows
- * it: one symbol, or equal parts of a portfolio's. */
+/* The baseline pays the same costs as the strategy. */
 static gk_result *run_baseline(const session *s, size_t symbol)
 {
-    const char *source = is_portfolio(s) ? EQUAL_WEIGHTS : "long()";
+    const char *source = gk_baseline(is_portfolio(s));
     gk_program *program;
     gk_job *job;
     gk_result *result;

@@ -203,6 +203,17 @@ gk_graph *gk_bind(gk_task *task, const gk_module *module, const gk_bindings *bin
     return optimize_loops(optimize(gk_copy_finish(&copy)), bindings->unrolled);
 }
 
+gk_graph *gk_bind_sinks(gk_task *task, const gk_module *module, const gk_node *params, gk_lookups lookups,
+                        const uint32_t *sinks, size_t count, size_t first_cell)
+{
+    gk_node *routes = GK_NEW(task, gk_node, module->sinks.count);
+    for (size_t i = 0; i < module->sinks.count; i++) routes[i].op = GK_OP_END;
+    for (size_t i = 0; i < count; i++)
+        routes[sinks[i]] = (gk_node){.op = GK_OP_SAVE, .index = first_cell + i};
+    return gk_bind(task, module,
+                   &(gk_bindings){.optimize = true, .params = params, .sinks = routes, .lookups = lookups});
+}
+
 gk_graph *gk_specialize(gk_task *task, const gk_graph *graph, uint64_t axes, const double *values)
 {
     gk_graph view = *graph;

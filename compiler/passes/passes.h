@@ -59,6 +59,11 @@ typedef struct {
 
 gk_graph *gk_bind(gk_task *task, const gk_module *module, const gk_bindings *bindings);
 
+/* Binds only `count` of the module's sinks, which need no data. It saves the i-th in cell `first_cell` + i.
+ */
+gk_graph *gk_bind_sinks(gk_task *task, const gk_module *module, const gk_node *params, gk_lookups lookups,
+                        const uint32_t *sinks, size_t count, size_t first_cell);
+
 gk_graph *gk_defer_past_loops(const gk_graph *graph);
 
 /* Unrolls innermost loops while the budget lasts. Gives NULL if there is none to unroll. */

@@ -49,6 +49,11 @@ def enumerators(name: str) -> list[str]:
     return re.findall(r"gk_(\w+)", _body(name).lower())
 
 
+def constant(name: str) -> int:
+    """The value that an enum spells out for a name, such as GK_MAX_RANK."""
+    return int(re.findall(rf"\b{name} = (\d+)", _HEADER)[0])
+
+
 def signature(function: str) -> list[Any]:
     """The type that a function returns, and then those that it takes."""
     found = re.search(rf"GK_API (.*\b{function})\(([^)]*)\);", _HEADER)

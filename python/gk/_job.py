@@ -41,19 +41,15 @@ class Job:
     @property
     def by(self) -> str:
         """What ranks the lanes. Without the option, a job that ranks has only one result."""
-        metrics = self.options.get("metrics", "").replace(",", " ").split()
-        return self.options.get("by") or (*metrics, self.program.results[-1])[0]
+        return self.options.get("by") or self.score[0]
 
-    @property
+    @functools.cached_property
     def score(self) -> tuple[str, int]:
         """The column of the results that ranks the lanes, and -1 if its smallest is best, or else 1."""
-        by, results = self.by, self.program.results + self.program.more_results
-        if by.removeprefix("-") in results:
-            return by.removeprefix("-"), -1 if by.startswith("-") else 1
-        name = "score"
-        while name in results + self.program.params:
-            name += "_"
-        return name, 1
+        name, sign = ctypes.c_char_p(), ctypes.c_int()
+        with any_context() as context, self.open(context) as job:
+            context.check(lib.job_score(job, ctypes.byref(name), ctypes.byref(sign)))
+            return decode(name.value or b""), sign.value
 
     def with_options(self, options: Mapping[str, str]) -> "Job":
         return dataclasses.replace(self, options={**self.options, **options})

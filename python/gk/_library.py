@@ -16,14 +16,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._errors import Error, InputError, MachineError, UsageError
-from ._header import enumerators, signature
+from ._header import constant, enumerators, signature
 
 Array = NDArray[Any]
 Progress = Callable[[float], object]
 
 DTYPES: tuple[np.dtype[Any], ...] = (np.dtype("f4"), np.dtype("f8"), np.dtype("i8"))  # gk_dtype
 FIGURES = tuple(name.removeprefix("seconds_") for name in enumerators("gk_figure"))
-MAX_RANK = 32
+_MAX_RANK = constant("GK_MAX_RANK")
 _ERRORS: dict[int, type[Error]] = {1: InputError, 2: UsageError, 3: MachineError}  # gk_status
 
 _NoticeFn = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
@@ -93,7 +93,7 @@ def view(address: int | None, dtype: DTypeLike, count: int, owner: object = None
 
 def shape_of(table: int) -> tuple[tuple[int, ...], int]:
     """An ndarray's shape and the axis of its bars. Any other table has the shape ()."""
-    sizes, axis = (c_size_t * MAX_RANK)(), c_size_t()
+    sizes, axis = (c_size_t * _MAX_RANK)(), c_size_t()
     rank = lib.table_shape(table, sizes, ctypes.byref(axis))
     return tuple(sizes[:rank]), axis.value
 

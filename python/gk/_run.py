@@ -14,6 +14,7 @@ from ._data import borrow
 from ._device import SeriesArrays
 from ._errors import MachineError, UsageError, warn
 from ._files import make_folder, write_whole
+from ._header import constant
 from ._job import Job, make_job, with_usual_outputs
 from ._library import Progress, columns_of, decode, encode, lib
 from ._options import Values
@@ -24,7 +25,7 @@ from ._result import Labels, Result
 from ._shards import run_shards
 from ._watch import Watch
 
-_MOST_WINNERS = 10_000
+_MOST_WINNERS = constant("GK_MOST_WINNERS")
 
 
 def run(

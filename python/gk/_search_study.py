@@ -11,14 +11,14 @@ import numpy as np
 from ._data import READER_OPTIONS, Data, borrow, load
 from ._errors import InputError, UsageError
 from ._job import Job
-from ._library import Array, Progress
+from ._library import Array, Progress, decode, lib
 from ._options import Values, spell_options
 from ._part import Part, scores_of
 from ._program import Source, compile
 from ._result import Result
 from ._run import run
 from ._statistics import confidence
-from ._study import CONFIDENT, EQUAL_WEIGHTS, MOST_AMBIGUITY, OF_ANY_STRATEGY, returns_of
+from ._study import CONFIDENT, MOST_AMBIGUITY, OF_ANY_STRATEGY, returns_of
 from ._symbols import Symbol
 
 SIGNIFICANT = 0.05
@@ -71,7 +71,7 @@ class SearchStudy:
     @cached_property
     def _baseline(self) -> Part:
         options = {name: value for name, value in self._job.options.items() if name in OF_ANY_STRATEGY}
-        program = compile(EQUAL_WEIGHTS if self._calendar else "long()", name="buy-and-hold")
+        program = compile(decode(lib.baseline(self._calendar is not None)), name="buy-and-hold")
         return Job(program, {}, None, {**options, "equity": "1"}).run(self._data)
 
     @cached_property

@@ -14,7 +14,7 @@ import pandas as pd
 from ._data import READER_OPTIONS, Data, borrow, load
 from ._errors import InputError, UsageError, as_lane, expect, warn
 from ._job import Job
-from ._library import Array, Progress, any_context
+from ._library import Array, Progress, any_context, decode, lib
 from ._options import Values, spell_options
 from ._part import distinct, ranking
 from ._program import Source, compile
@@ -39,9 +39,6 @@ OF_ANY_STRATEGY = (
     *("cash", "fee", "slippage", "point-value", "fee-per-unit", "fee-per-order", "slippage-points"),
     *("cash-rate", "borrow-rate", "short-rate", "adjust", "no-adjust"),
     *("whole-units", "fill", "from", "to", "bars-per-year", "mode", "device", "portfolio", "align"),
-)
-EQUAL_WEIGHTS = (
-    "if (new_month() or not xsum(position != 0)) and not isnan(close) { target(1 / xcount(close)) }"
 )
 _NANOSECONDS_A_YEAR = 365.25 * 86400e9
 
@@ -195,8 +192,8 @@ class Study:
         """`long()` on the winner's symbol, with the same costs. Its series are `price` and `equity`.
         For a portfolio it is equal weights, rebalanced each month, and has only the equity."""
         if self._calendar:
-            return self._baseline(0, EQUAL_WEIGHTS)
-        return self._baseline(self._symbol, "long(); out price = close")
+            return self._baseline(0, decode(lib.baseline(True)))
+        return self._baseline(self._symbol, decode(lib.baseline(False)) + "; out price = close")
 
     def _sharpe_inputs(self, returns: Array, symbol: int) -> Array:
         """What returns exceed `cash_rate` by, which is what the account's own Sharpe ratio is made of."""

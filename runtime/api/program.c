@@ -195,6 +195,12 @@ int gk_program_is_strategy(const gk_program *program)
     return program->module->strategy;
 }
 
+const char *gk_baseline(int portfolio)
+{
+    if (!portfolio) return "long()";
+    return "if (new_month() or not xsum(position != 0)) and not isnan(close) { target(1 / xcount(close)) }";
+}
+
 void gk_program_free(gk_program *program)
 {
     if (!program || --program->users) return;

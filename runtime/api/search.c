@@ -52,6 +52,18 @@ gk_status gk_plain_program(gk_job *job, const double *keys, const char **text)
     return gk_leave(&call);
 }
 
+gk_status gk_job_score(gk_job *job, const char **column, int *sign)
+{
+    gk_api_call call;
+    *column = NULL;
+    *sign = 1;
+    if (GK_ENTER(&call, job->program->ctx)) {
+        const char *name = gk_find_score(&call.task, job, sign);
+        if (name) *column = hand_out(&call.task, job, name, strlen(name) + 1);
+    }
+    return gk_leave(&call);
+}
+
 double gk_job_best(const gk_job *job)
 {
     return job->progress && job->progress->evolution ? gk_best_score(job->progress->evolution) : NAN;

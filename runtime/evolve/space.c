@@ -7,13 +7,8 @@ enum { CHUNK = 4096, MOST_POINTS = 1 << 26 /* that one check is made on */ };
 static gk_routine compile(gk_task *task, const gk_space *space, const uint32_t *sinks, size_t count,
                           bool *reads)
 {
-    gk_node *routes = GK_NEW(task, gk_node, space->module->sinks.count);
-    for (size_t i = 0; i < space->module->sinks.count; i++) routes[i].op = GK_OP_END;
-    for (size_t i = 0; i < count; i++)
-        routes[sinks[i]] = (gk_node){.op = GK_OP_SAVE, .index = space->axes + i};
-    const gk_graph *graph = gk_bind(
-        task, space->module,
-        &(gk_bindings){.optimize = true, .params = space->bound, .sinks = routes, .lookups = space->lookups});
+    const gk_graph *graph =
+        gk_bind_sinks(task, space->module, space->bound, space->lookups, sinks, count, space->axes);
     GK_EACH_NODE (v, graph)
         if (reads && gk_at(graph, v)->op == GK_OP_CELL) reads[gk_at(graph, v)->index] = true;
     gk_order order = gk_schedule(graph);

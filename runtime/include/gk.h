@@ -212,6 +212,10 @@ GK_API const char *gk_program_name(const gk_program *program, gk_name_kind kind,
 GK_API int gk_program_is_strategy(const gk_program *program);
 GK_API void gk_program_free(gk_program *program);
 
+/* The source of the strategy that summaries and reports compare with. It buys on the first bar that allows it
+ * and holds; or for a portfolio, it keeps equal weights in the symbols that have a price, month by month. */
+GK_API const char *gk_baseline(int portfolio);
+
 /* Gives the index-th built-in function as "name(arguments)", and its line of help. Returns 0 past the
  * last. */
 GK_API int gk_function(gk_context *ctx, size_t index, const char **signature, const char **help);
@@ -363,7 +367,14 @@ GK_API void gk_result_free(gk_result *result);
  * progress callback stops a search that has winners, gk_run gives those and GK_OK, and sets the figure
  * GK_STOPPED. */
 
-enum { GK_SEARCH_TOP = 10 /* the winners of a search without "top" */ };
+enum {
+    GK_SEARCH_TOP = 10,     /* the winners of a search without "top" */
+    GK_MOST_WINNERS = 10000 /* that gkrun and the Python package write as files */
+};
+
+/* Names the column of the results that ranks the lanes, or gives NULL if the job ranks none. *sign is -1 if
+ * the smallest value is best, and else 1. The name lasts until the next call on the job. */
+GK_API gk_status gk_job_score(gk_job *job, const char **column, int *sign);
 
 /* The `best` score after each generation, beside the count of `lanes` by then; NULL without "search". A long
  * search has one row for several generations. */
@@ -394,7 +405,7 @@ GK_API gk_status gk_job_resume_search(gk_job *job, const void *state, size_t siz
 /* ---- Merging the results of shards ------------------------------------------------------------------ */
 
 /* Writes the indexes of `values` to `order`, best first, as "top" ranks lanes: larger before smaller, NaN
- * last, and of equal values the earlier first. For a "by" that starts with a minus, negate the values. */
+ * last, and of equal values the earlier first. Multiply them by the sign from gk_job_score first. */
 GK_API void gk_rank(const double *values, size_t count, size_t *order);
 
 /* Gives the notice that a run of the program `name` gives when its figure GK_UNPLACED is `count`, if any. A

@@ -206,10 +206,8 @@ static validator compile_sinks(gk_task *task, const gk_grid *grid, gk_sink_kind 
     const gk_module *module = grid->module;
     validator made = {0};
     if (!module) return made;
-    gk_node *sinks = GK_NEW(task, gk_node, module->sinks.count);
     const gk_value first_sink =
         (gk_value)(module->graph->nodes.count - module->sinks.count); /* they come last */
-    for (size_t i = 0; i < module->sinks.count; i++) sinks[i].op = GK_OP_END;
     for (gk_sink_kind kind = GK_SINK_REQUIRE; kind <= last; kind++)
         for (uint32_t i = 0; i < module->sinks.count; i++) {
             if (module->sinks.at[i].kind != kind) continue;
@@ -218,13 +216,11 @@ static validator compile_sinks(gk_task *task, const gk_grid *grid, gk_sink_kind 
                 grid->maxima[i] = (uint32_t)fmax(value->number, 0);
                 continue;
             }
-            sinks[i] = (gk_node){.op = GK_OP_SAVE, .index = grid->axes + made.sinks.count};
             GK_PUSH(task, made.sinks) = i;
         }
     if (!made.sinks.count) return made;
-    gk_graph *graph = gk_bind(
-        task, module,
-        &(gk_bindings){.optimize = true, .params = grid->bound, .sinks = sinks, .lookups = grid->lookups});
+    gk_graph *graph =
+        gk_bind_sinks(task, module, grid->bound, grid->lookups, made.sinks.at, made.sinks.count, grid->axes);
     const uint64_t *axes = gk_find_params(graph);
     made.axes_of = GK_NEW(task, uint64_t, made.sinks.count);
     GK_EACH_NODE (v, graph)

@@ -105,6 +105,12 @@ static void add_scorer(gk_task *task, const gk_job *job, bool is_expression, gk_
     outputs->score_name = is_expression ? name : NULL;
 }
 
+/* An option of the job that needs the lanes ranked, or NULL. */
+static const char *ranking_option(const gk_job *job)
+{
+    return job->search ? "search" : job->shuffles ? "shuffles" : job->top ? "top" : NULL;
+}
+
 gk_outputs gk_choose_outputs(gk_task *task, const gk_job *job)
 {
     gk_outputs outputs = {.tallies = job->explains ? GK_TALLIES : job->program->module->strategy,
@@ -112,7 +118,7 @@ gk_outputs gk_choose_outputs(gk_task *task, const gk_job *job)
     const char *by = job->by ? job->by + (outputs.sign < 0) : NULL;
     const bool is_expression = by && !gk_is_result(job->program, by);
     choose_results(task, job, is_expression ? NULL : by, &outputs);
-    const char *ranks = job->search ? "search" : job->shuffles ? "shuffles" : job->top ? "top" : NULL;
+    const char *ranks = ranking_option(job);
     if (ranks && !by && outputs.results.count != 1)
         gk_fail(task, GK_FAULT_USAGE, "--%s needs --by to name one of the program's results%s", ranks,
                 gk_name_hint(task, &outputs.results, ""));
@@ -123,6 +129,15 @@ gk_outputs gk_choose_outputs(gk_task *task, const gk_job *job)
     if (is_expression || job->where || job->evolution) add_scorer(task, job, is_expression, &outputs);
     choose_series(task, job, &outputs);
     return outputs;
+}
+
+const char *gk_find_score(gk_task *task, const gk_job *job, int *sign)
+{
+    const gk_outputs outputs = gk_choose_outputs(task, job);
+    *sign = job->by && *job->by == '-' && !outputs.score_name ? -1 : 1;
+    if (outputs.score_name) return outputs.score_name;
+    if (job->by) return job->by + (*sign < 0);
+    return ranking_option(job) ? outputs.results.at[0] : NULL;
 }
 
 /* The index of `name` among names first..last-1, or -1. Outputs mostly come in order, so the search starts at

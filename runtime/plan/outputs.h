@@ -50,6 +50,9 @@ typedef struct {
 
 gk_outputs gk_choose_outputs(gk_task *task, const gk_job *job);
 
+/* The column of a run's results that ranks its lanes, or NULL if none does. *sign is as in gk_job_score. */
+const char *gk_find_score(gk_task *task, const gk_job *job, int *sign);
+
 /* For each of the module's sinks: a SAVE to its cell, a STORE to its series, or an END to leave it out. */
 gk_node *gk_route_outputs(gk_task *task, const gk_outputs *outputs, const gk_module *module,
                           const gk_plan *plan);

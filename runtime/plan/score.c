@@ -75,8 +75,7 @@ gk_names gk_names_in_expression(gk_task *task, const gk_job *job, const char *op
 
 static gk_routine compile(gk_task *task, gk_scorer *scorer, expression e, const gk_names *results, size_t row)
 {
-    gk_node *cells = GK_NEW(task, gk_node, e.names.count),
-            *sinks = GK_NEW(task, gk_node, e.module->sinks.count);
+    gk_node *cells = GK_NEW(task, gk_node, e.names.count);
     for (size_t i = 0; i < e.names.count; i++) {
         const int result = gk_name_index(results, e.names.at[i]),
                   param = gk_name_index(&e.job->params, e.names.at[i]);
@@ -84,11 +83,9 @@ static gk_routine compile(gk_task *task, gk_scorer *scorer, expression e, const 
                              .index = result < 0 ? (size_t)param : e.job->params.count + (size_t)result};
         if (result < 0) scorer->reads[param] = true;
     }
-    for (size_t i = 0; i < e.module->sinks.count; i++)
-        sinks[i] = (gk_node){.op = e.module->sinks.at[i].kind == GK_SINK_RESULT ? GK_OP_SAVE : GK_OP_END,
-                             .index = row};
-    gk_order order = gk_schedule(
-        gk_bind(task, e.module, &(gk_bindings){.optimize = true, .params = cells, .sinks = sinks}));
+    uint32_t sink = 0;
+    while (e.module->sinks.at[sink].kind != GK_SINK_RESULT) sink++;
+    gk_order order = gk_schedule(gk_bind_sinks(task, e.module, cells, (gk_lookups){0}, &sink, 1, row));
     return gk_encode(&order, NULL, NULL);
 }
 

@@ -149,6 +149,36 @@ static void ranking_puts_nan_last_and_keeps_ties_in_order(void **state)
     assert_memory_equal(order, ((size_t[]){2, 6, 1, 4, 3, 0, 5}), sizeof order);
 }
 
+static void a_job_names_the_column_that_ranks_its_lanes(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *source, *option, *value, *column;
+        int sign;
+    } cases[] = {{"long()", "by", "calmar", "calmar", 1},
+                 {"long()", "by", "-max_drawdown", "max_drawdown", -1},
+                 {"long()", "by", "-fees / 2", "score", 1},
+                 {"param score = 1..2; result x = score", "by", "-score", "score_", 1},
+                 {"result x = close", "top", "3", "x", 1},
+                 {"result x = close", "where", "x > 0", NULL, 1}};
+    gk_context *ctx = gk_context_new();
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        gk_program *program;
+        gk_job *job;
+        const char *column;
+        int sign;
+        assert_int_equal(gk_compile(ctx, "p", cases[i].source, strlen(cases[i].source), &program), GK_OK);
+        assert_int_equal(gk_job_new(program, &job), GK_OK);
+        assert_int_equal(gk_job_set(job, cases[i].option, cases[i].value), GK_OK);
+        assert_int_equal(gk_job_score(job, &column, &sign), GK_OK);
+        assert_string_equal(column ? column : "none", cases[i].column ? cases[i].column : "none");
+        assert_int_equal(sign, cases[i].sign);
+        gk_job_free(job);
+        gk_program_free(program);
+    }
+    gk_context_free(ctx);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(only_bits_and_nans_are_equal),
@@ -156,6 +186,7 @@ int main(void)
                                        cmocka_unit_test(results_and_series_are_covered),
                                        cmocka_unit_test(arrays_and_bins_are_covered),
                                        cmocka_unit_test(a_fourth_run_is_refused),
-                                       cmocka_unit_test(ranking_puts_nan_last_and_keeps_ties_in_order)};
+                                       cmocka_unit_test(ranking_puts_nan_last_and_keeps_ties_in_order),
+                                       cmocka_unit_test(a_job_names_the_column_that_ranks_its_lanes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
