@@ -59,7 +59,7 @@ GK_INLINE void gk_pack_bits(gk_series truths, gk_series bits, uint32_t lane, int
         float row[GK_PASS_LANES];
         for (int32_t k = 0; k < 32 && k < end - begin; k++) {
             gk_read_lanes_f32(truths, begin + k, lane, row, lanes);
-            for (int i = 0; i < lanes; i++) words[i] |= row[i] != 0 ? 1U << k : 0;
+            GK_INDEPENDENT for (int i = 0; i < lanes; i++) words[i] |= (uint32_t)(row[i] != 0) << k;
         }
         for (int i = 0; i < lanes; i++) gk_bits_word(bits, begin, lane)[i] = words[i];
     }

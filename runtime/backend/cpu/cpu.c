@@ -184,12 +184,15 @@ static void window_pass_item(gk_task *task, gk_arena *keep, size_t item, void *u
     window_pass_lanes(user, (uint32_t)item, false);
 }
 
-/* A chunk starts by summing up to a window's length on each side, so it is several windows long. */
+/* A chunk starts by summing up to a window's length on each side, so it is several windows long. Packing the
+ * bits of many lanes is bound by memory instead. It takes one word's bars at a time, so that consecutive
+ * items read along the same rows. */
 static void window_pass(gk_engine *engine, const gk_window_pass *window, gk_launch_args args)
 {
     size_t threads = threads_for(engine, 30.0 * window->lanes * (args.end - args.begin));
     args.range_count = (window->lanes + GK_PASS_LANES - 1) / GK_PASS_LANES;
-    gk_cut_chunks(&args, true, UINT32_MAX, GK_MAX(4 * window->longest, PASS_CHUNK));
+    const bool by_words = window->op == GK_OP_BIT && args.range_count > 1;
+    gk_cut_chunks(&args, true, UINT32_MAX, by_words ? 32 : GK_MAX(4 * window->longest, PASS_CHUNK));
     gk_parallel_for(engine->task, threads, args.items, window_pass_item, &(launching){NULL, window, args});
 }
 
