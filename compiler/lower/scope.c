@@ -231,11 +231,29 @@ static gk_value lower_side(gk_lowering *lo, gk_value test, gk_arm_fn *arm, const
     return value;
 }
 
+/* Where the dead side is a name, it can still be why the choice is f32: nz(0.1, close) has to round as it
+ * would with a parameter for 0.1. So it becomes the second operand of a COPY, which gk_bind reads only for
+ * its type. A SELECT would make streams save the dead value's state. The account needs none of this, being
+ * f64. */
+static gk_value lower_live_side(gk_lowering *lo, gk_arm_fn *arm, const gk_ast *live, const gk_ast *dead)
+{
+    const gk_value value = arm(lo, live);
+    if (lo->scope->on_account || !dead || dead->kind != GK_AST_NAME) return value;
+    const gk_value unused = arm(lo, dead);
+    if (!gk_at(lo->graph, unused)->varies) return value; /* only what varies can be f32 */
+    const gk_value typed =
+        gk_append(lo->graph, (gk_node){.op = GK_OP_COPY, .exact = lo->exact, .arg = {value, unused}});
+    gk_at(lo->graph, typed)->varies = gk_at(lo->graph, value)->varies;
+    return typed;
+}
+
 gk_value gk_if_convert(gk_lowering *lo, gk_value test, gk_arm_fn *arm, const gk_ast *yes, const gk_ast *no)
 {
     /* A dead branch of the program is still lowered, for its errors. One of the prelude need not be. */
-    if (lo->scope->in_prelude && gk_is_const(lo->graph, test))
-        return arm(lo, gk_at(lo->graph, test)->number != 0 ? yes : no);
+    if (lo->scope->in_prelude && gk_is_const(lo->graph, test)) {
+        const bool holds = gk_at(lo->graph, test)->number != 0;
+        return lower_live_side(lo, arm, holds ? yes : no, holds ? no : yes);
+    }
     gk_merges merges = {0};
     gk_value a = lower_side(lo, test, arm, yes, 0, &merges), b = lower_side(lo, test, arm, no, 1, &merges);
     if (merges.count) gk_spend(lo, merges.count, (yes ? yes : no)->span);

@@ -137,6 +137,7 @@ static gk_node fill_in(const gk_module *module, const gk_bindings *bindings, gk_
     switch (node.op) {
     case GK_OP_CELL: return bindings->params[index];
     case GK_OP_LOOKUP: return number(bindings->lookups.at[index].count);
+    case GK_OP_COPY: node.arg[1] = 0; break; /* which has served to give it its type */
     case GK_OP_SELECT: node.guards_check = false; break;
     case GK_OP_ENTRY: node.index = bindings->lookups.at[index].first; break;
     case GK_OP_BIN_ADD: node.index = bindings->first_bin[index]; break;

@@ -257,6 +257,22 @@ static void opens_version_1(void **state)
                 "tests/state/cash_flows.state");
 }
 
+/* Saved streams lack this state, so none of them would open if a program came to keep it. */
+static void keeps_nothing_for_the_dead_side_of_a_built_in(void **state)
+{
+    (void)state;
+    const void *saved;
+    size_t size;
+    gk_stream *stream =
+        stream_of(job_of("out a = kama(close, 1) + nz(0.1, sma(close, 5)) + ema(close, 3)", NULL));
+    push_price(stream, 1);
+    OK(gk_stream_save(stream, &saved, &size));
+    assert_non_null(memmem(saved, size, "ema()", strlen("ema()")));
+    assert_null(memmem(saved, size, "kama()", strlen("kama()")));
+    assert_null(memmem(saved, size, "sma()", strlen("sma()")));
+    gk_stream_free(stream);
+}
+
 #define SMALL "param n = 2\nif close > sma(close, n) { long() }"
 
 static bytes *small_state(void)
@@ -472,6 +488,7 @@ int main(int argc, char **argv)
                                          cmocka_unit_test_prestate(moves_between_modes, &modes[0]),
                                          cmocka_unit_test_prestate(moves_between_modes, &modes[1]),
                                          cmocka_unit_test(opens_version_1),
+                                         cmocka_unit_test(keeps_nothing_for_the_dead_side_of_a_built_in),
                                          cmocka_unit_test(belongs_to_one_job),
                                          cmocka_unit_test(refuses_damage),
                                          cmocka_unit_test(shows_the_account),
