@@ -147,9 +147,14 @@ static bool looks_ahead(const partitioning *s, gk_value v)
     return node->op == GK_OP_PAST && node->looks_ahead && !gk_is_data(s->plan, gk_at(s->graph, node->arg[0]));
 }
 
+/* The first subset tells all the lanes apart, though it leaves out the axes of account options, which follow
+ * from the symbol. A value that depends on those too still belongs to it: only a stage of that subset can
+ * read its series, whose values are in the order of the tile's lanes. */
 static uint32_t subset_of(const partitioning *s, gk_value v)
 {
     gk_plan *plan = s->plan;
+    const uint64_t all = plan->subsets.at[GK_ALL_PARAMS];
+    if ((s->params[v] & all) == all) return GK_ALL_PARAMS;
     uint32_t subset = 0;
     while (subset < plan->subsets.count && plan->subsets.at[subset] != s->params[v]) subset++;
     if (subset == plan->subsets.count) PLAN_PUSH(s, plan->subsets) = s->params[v];
