@@ -1,0 +1,65 @@
+"""Random strategies whose indicators read prices, parameters and the account, so that they are cut into many
+stages. However the work is divided, the bits must be the same."""
+
+import random
+
+import gk
+import numpy as np
+import pandas as pd
+import pytest
+from market import random_bars
+
+pytestmark = pytest.mark.filterwarnings("ignore::gk.Notice")
+
+INDICATORS = ["sma", "ema", "highest", "stddev", "rsi", "median", "roc"]
+ORDERS = ["short(0.3)", "flat()", "target(0.2)", "long(0.3, stop = high, trail = 3)", "order(3)"]
+OPTIONS = {"fee": 0.001, "cash_rate": 0.02, "fill": "close", "from_": "2020-01-20"}
+
+
+def expression(rng, depth, leaves, across=()):
+    if depth == 0:
+        return rng.choice(leaves)
+    a, b = (expression(rng, depth - 1, leaves, across) for _ in range(2))
+    n = rng.choice(["n", "n", "3", "7"])
+    window = f"{rng.choice(INDICATORS)}({a}, {n})"
+    forms = [window, window, f"({a})[{n}]", f"log(abs({a}) + 1)", f"({a} - {b})", f"correl({a}, {b}, {n})"]
+    return rng.choice(forms + [f"{name}({a})" for name in across])
+
+
+def random_job(seed, across=()):
+    """A program, some symbols that differ in their first bars, lengths and bars in a year, and options."""
+    rng, prices = random.Random(seed), ["close", "high", "volume"]
+    lines = [f"param n = 2..{rng.choice([2, 3, 12])}"]
+    for order in ["long(0.3)", rng.choice(ORDERS)]:
+        signal = expression(rng, rng.randint(0, 2), prices, across)
+        lines.append(f"if {signal} > sma({signal}, n) {{ {order} }}")
+    lines.append(f"out x = {expression(rng, rng.randint(1, 3), ['close', 'equity', 'position'], across)}")
+    symbols = {}
+    for number in range(rng.choice([2, 3, 9])):
+        bars = random_bars(rng.randint(60, 90), seed + number)
+        start = pd.Timestamp("2020-01-01") + pd.Timedelta(days=rng.choice([0, 5, 25]))
+        symbols[f"s{number}"] = bars.assign(
+            date=pd.date_range(start, periods=len(bars), freq=rng.choice("DB"))
+        )
+    options = {name: value for name, value in OPTIONS.items() if rng.random() < 0.4}
+    return "\n".join(lines), symbols, options | {"mode": "cpu", "series": True, "trades": rng.random() < 0.5}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_symbol_beside_others_gives_what_it_does_alone(seed):
+    source, symbols, options = random_job(seed)
+    together = gk.run(source, symbols, **options)
+    name = [*symbols][-1]
+    alone = gk.run(source, symbols[name], optimize=False, **options)
+    got, want = together.lane(len(together.results) - 1), alone.lane(len(alone.results) - 1)
+    np.testing.assert_array_equal(got.results[want.results.columns], want.results, source)
+    np.testing.assert_array_equal(got.series.loc[want.series.index], want.series, source)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_portfolio_is_the_same_in_stages_and_tiles_as_in_one_piece(seed):
+    source, symbols, options = random_job(seed, ["xrank", "xmean"])
+    got = gk.run(source, symbols, portfolio=True, tile_lanes=17, tile_bars=12, threads=3, **options)
+    want = gk.run(source, symbols, portfolio=True, optimize=False, **options)
+    np.testing.assert_array_equal(got.results, want.results, source)
+    np.testing.assert_array_equal(got.series, want.series, source)
