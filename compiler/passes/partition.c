@@ -172,7 +172,7 @@ static void cut(partitioning *s, gk_value user, int k)
 }
 
 /* A team reads a whole row of each series on every bar. So what is one quick step from a stored value, such
- * as a price with its fee, is better computed again. */
+ * as a price with its fee, is better computed again. That cuts the step, so it must not lie on a cycle. */
 static void recompute_quick_values(partitioning *s)
 {
     const gk_graph *graph = s->graph;
@@ -181,6 +181,7 @@ static void recompute_quick_values(partitioning *s)
         const gk_node *node = gk_at(graph, v);
         quick[v] = s->stored[v] && gk_is_pure(node->op) && gk_ops[node->op].cost == 1 && !node->arg[2];
         GK_EACH_ARG (k, node) quick[v] &= s->stored[node->arg[k]] || gk_is_const(graph, node->arg[k]);
+        GK_EACH_ARG (k, node) quick[v] &= s->horizon[node->arg[k]] < v;
         quick[v] &= !s->stored[node->arg[0]] || !s->stored[node->arg[1]];
         GK_EACH_ARG (k, node)
             if (s->is_window_pass[v] || node->op == GK_OP_PAST) quick[node->arg[k]] = false;
