@@ -16,8 +16,8 @@ static size_t size_of(gk_dtype dtype)
 }
 
 /* Version 2 of the format is needed only for a header too long for the 2-byte length of version 1. Spaces
- * pad the header so that the values start on a multiple of 64 bytes. A size takes at least `digits` places.
- */
+ * pad the header so that the values start on a multiple of 64 bytes. A size takes at least `digits`
+ * places. */
 static void write_header(output *out, const char *type, const size_t *shape, size_t rank, int digits)
 {
     char *text = text_of("{'descr': %s, 'fortran_order': False, 'shape': (", type);

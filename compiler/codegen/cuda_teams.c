@@ -143,8 +143,8 @@ static unsigned passes_of(const team_printer *t, const gk_action *action)
     return t->opens_common[opening] ? COMMON_VALUES | LANES : LANES;
 }
 
-/* `known` is NULL, or a common test with the truth that it has. The blocks that then never run are left out.
- */
+/* `known` is NULL, or a common test with the truth that it has. The blocks that then never run are left
+ * out. */
 static void print_pass(const team_printer *t, phase own, pass wanted, const gk_action *known)
 {
     gk_action *picked = GK_NEW(t->p->task, gk_action, (size_t)(own.last - own.first) + 1), *end = picked;

@@ -140,8 +140,8 @@ static inline uint64_t gk_axis_bit(uint64_t axis)
 /* For each value, the set of the CELLs that it depends on. */
 uint64_t *gk_find_params(const gk_graph *graph);
 
-/* For each value, whether it can differ from bar to bar. Unlike a node's own flag, this follows later edges.
- */
+/* For each value, whether it can differ from bar to bar. Unlike a node's own flag, this follows later
+ * edges. */
 uint64_t *gk_find_varying(const gk_graph *graph);
 
 /* Whether each value of a module's graph is f32, if the program runs in that. */

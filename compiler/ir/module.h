@@ -34,8 +34,8 @@ typedef struct {
     uint32_t call_site; /* of the function that it stands in */
     uint32_t parent,
         place; /* if it stands in an argument of a `choose`: that parameter plus 1, and which one */
-    /* NULL unless its value is the number of an argument. Then it has each of them, and last the one picked.
-     */
+    /* NULL unless its value is the number of an argument. Then it has each of them, and last the one
+     * picked. */
     const gk_value *arguments;
 } gk_param;
 
@@ -96,8 +96,8 @@ typedef enum {
     GK_SINK_BINS,     /* two for each of the bins: how many they are, and their start */
     GK_SINK_FAULT,    /* has no value: `name` is the message of the FAIL that has its number */
     GK_SINK_REQUIRE,
-    GK_SINK_CHECK /* must be a whole number from `least` to `most`; in a loop, the first faulty or the largest
-                   */
+    GK_SINK_CHECK /* must be a whole number from `least` to `most`; in a loop, the first faulty or the
+                   * largest */
 } gk_sink_kind;
 
 enum { GK_TRADE_FIELDS = 9 }; /* whether it closed, then the arguments of _trade */

@@ -83,7 +83,7 @@ static gk_value column(gk_lowering *lo, const char *name, gk_span span)
     return gk_emit_node(lo, (gk_node){.op = GK_OP_COLUMN, .type = GK_TYPE_F32, .index = *index - 1});
 }
 
-gk_value gk_read_name(gk_lowering *lo, const char *name, gk_span span)
+static gk_value read_name(gk_lowering *lo, const char *name, gk_span span)
 {
     static const char *const account[] = {GK_ACCOUNT_VALUES};
     static const char *const options[] = {
@@ -140,7 +140,7 @@ static gk_value read_buffer(gk_lowering *lo, gk_value index, gk_span span)
     gk_value v = 0;
     for (int i = lo->buffers; i--;) {
         if (gk_is_const(lo->graph, index) && gk_at(lo->graph, index)->number != i) continue;
-        gk_value held = gk_read_name(lo, gk_format(lo->task, "buf%d", i), span);
+        gk_value held = read_name(lo, gk_format(lo->task, "buf%d", i), span);
         if (!v && gk_at(lo->graph, index)->varies) v = gk_const(lo->graph, NAN);
         v = v ? gk_select(lo, picks(lo, index, i), held, v) : held;
     }
@@ -185,7 +185,7 @@ void gk_descend(gk_lowering *lo, gk_span span)
 static gk_value evaluate(gk_lowering *lo, const gk_ast *ast)
 {
     if (ast->kind == GK_AST_NUMBER) return gk_const(lo->graph, ast->number);
-    if (ast->kind == GK_AST_NAME) return gk_read_name(lo, ast->text, ast->span);
+    if (ast->kind == GK_AST_NAME) return read_name(lo, ast->text, ast->span);
     if (ast->kind == GK_AST_CHOICE)
         return gk_if_convert(lo, gk_condition(lo, ast->a), gk_expression, ast->b, ast->c);
     if (gk_is_buffer_index(lo, ast)) return read_buffer(lo, buffer_index(lo, ast), ast->span);

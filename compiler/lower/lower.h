@@ -141,7 +141,6 @@ gk_value gk_select(gk_lowering *lo, gk_value test, gk_value yes, gk_value no);
 gk_value gk_operator(gk_lowering *lo, const char *text, gk_value a, gk_value b);
 gk_value gk_expression(gk_lowering *lo, const gk_ast *ast);
 gk_value gk_condition(gk_lowering *lo, const gk_ast *ast);
-gk_value gk_read_name(gk_lowering *lo, const char *name, gk_span span);
 void gk_write_buffer(gk_lowering *lo, const gk_ast *target, const char *update, gk_value value);
 bool gk_is_buffer_index(gk_lowering *lo, const gk_ast *ast);
 void gk_spend(gk_lowering *lo, size_t steps, gk_span span);

@@ -311,8 +311,8 @@ static gk_stage window_stage(const partitioning *s, gk_value v)
     gk_copy_want(&copy, node->arg[2]);
     gk_graph *graph = extract(s, &copy);
     gk_value length = copy.map[node->arg[2]];
-    if (plan->population) /* the stage also meets the tuples of other lines, on which this length is unchecked
-                           */
+    if (plan->population) /* the stage also meets the tuples of other lines, on which this length is
+                           * unchecked */
         length = with_constant(graph, GK_OP_FMIN, with_constant(graph, GK_OP_FMAX, length, 1), pass.longest);
     gk_append(graph, (gk_node){.op = GK_OP_SAVE, .index = pass.length_cell, .arg = {length}});
     return (gk_stage){.graph = graph, .is_window = true, .window_pass = pass};
@@ -383,8 +383,8 @@ static void append_stage(const partitioning *s, gk_stage stage, const gk_value *
     PLAN_PUSH(s, plan->stages) = stage;
 }
 
-/* Finds or adds the stage that stores the values. Gives false if it is new, and the plan has `most` already.
- */
+/* Finds or adds the stage that stores the values. Gives false if it is new, and the plan has `most`
+ * already. */
 static bool add_stage(const partitioning *s, const gk_value *values, size_t count, size_t most)
 {
     const gk_plan *plan = s->plan;

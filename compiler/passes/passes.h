@@ -48,8 +48,8 @@ typedef struct {
     const uint32_t *maxima;
     gk_lookups lookups;
     const uint32_t *first_bin; /* of each of the bins; NULL to leave them out */
-    /* The first `indexed` series hold several symbols or positions, and this cell says which is the lane's.
-     */
+    /* The first `indexed` series hold several symbols or positions, and this cell says which is the
+     * lane's. */
     uint32_t indexed, index_cell;
     const gk_account_form *account; /* NULL, or the form whose variables are pinned */
     bool keeps_books;               /* the graph is to have the account's own work */
@@ -59,8 +59,8 @@ typedef struct {
 
 gk_graph *gk_bind(gk_task *task, const gk_module *module, const gk_bindings *bindings);
 
-/* Binds only `count` of the module's sinks, which need no data. It saves the i-th in cell `first_cell` + i.
- */
+/* Binds only `count` of the module's sinks, which need no data. It saves the i-th in cell `first_cell` +
+ * i. */
 gk_graph *gk_bind_sinks(gk_task *task, const gk_module *module, const gk_node *params, gk_lookups lookups,
                         const uint32_t *sinks, size_t count, size_t first_cell);
 

@@ -222,8 +222,8 @@ static gk_ast *copy_call(frame *f, const gk_ast *call, bool as_statement)
 
 /* ---- Expressions ---- */
 
-/* `and` and `or`, where one side is known. Both sides always run, so the other has to stay if it has effects.
- */
+/* `and` and `or`, where one side is known. Both sides always run, so the other has to stay if it has
+ * effects. */
 static gk_ast *fold_logic(frame *f, gk_ast *ast)
 {
     gk_rewriter *r = f->r;

@@ -28,8 +28,8 @@ void gk_append_ast(gk_ast *list, gk_ast *item)
     list->count++;
 }
 
-/* The history of a variable is of its value at the end of each bar. A sign makes it that of its value here.
- */
+/* The history of a variable is of its value at the end of each bar. A sign makes it that of its value
+ * here. */
 gk_ast *gk_new_index(gk_rewriter *r, const gk_ast *scope, gk_ast *x, gk_ast *index)
 {
     if (x->kind == GK_AST_NAME && gk_count_writes(scope->kind == GK_AST_FN ? scope->c : scope, x->text))

@@ -93,8 +93,8 @@ typedef struct {
     double options[GK_MOST_OPTIONS];
 } gk_account_args;
 
-/* For a routine with operations across symbols; see kernels/ops/across.h. A lane range then has whole teams.
- */
+/* For a routine with operations across symbols; see kernels/ops/across.h. A lane range then has whole
+ * teams. */
 typedef struct {
     uint32_t size;   /* of a team; 0 for any other routine */
     uint32_t blocks; /* on a GPU, block i takes the work items i, i + blocks and so on */

@@ -32,8 +32,8 @@ GK_METHOD uint32_t run_alone(const gk_launch_args *args, const gk_insn *code, ui
     }
 }
 
-/* `slots` is [slot][lane]. A thread past the item's last lane has none to run, so it looks for the next stop.
- */
+/* `slots` is [slot][lane]. A thread past the item's last lane has none to run, so it looks for the next
+ * stop. */
 GK_METHOD void run_team_item(const gk_launch_args *args, const gk_insn *all_code, uint32_t item,
                              gk_meeting *meeting, double *slots, uint32_t thread, uint32_t threads)
 {

@@ -2,11 +2,14 @@
  * functions for each form, in terms of these macros:
  *
  *   GK_STEP(form)                   the head of the function that runs one bar
- *   GK_SHARE(form)                  if defined, the head of one that computes only what is the same in all
- * lanes GK_SHARED(type, i, value)       the i-th such value that the step needs, which is a `number` or a
- * `truth` GK_NUMBER, GK_BOOL, GK_UNSET   the types of a value, and the initializer of one that is yet to be
- * set GK_GET(slot), GK_SET(slot, x)   the account's variables GK_ALL(x), GK_ANY(truth)        x in every
- * lane; whether the truth holds in any lane GK_add, GK_lt, ...              the operations of ops.def
+ *   GK_SHARE(form)                  if defined, the head of one that computes only what all lanes share
+ *   GK_SHARED(type, i, value)       the i-th shared value that the step needs, a `number` or a `truth`
+ *   GK_NUMBER, GK_BOOL              the types of a value
+ *   GK_UNSET                        the initializer of a value that is yet to be set
+ *   GK_GET(slot), GK_SET(slot, x)   the account's variables
+ *   GK_ALL(x)                       x in every lane
+ *   GK_ANY(truth)                   whether the truth holds in any lane
+ *   GK_add, GK_lt, ...              the operations of ops.def
  *
  * runtime/backend/cpu/account_vectors.h defines them for vectors of lanes. */
 #pragma once

@@ -163,8 +163,8 @@ GK_INLINE GK_REAL GK_TYPED(slide_when)(int op, const gk_launch_args *args, gk_co
     return gk_enter_when(args, &at, row, n) ? GK_TYPED(slide)(op, args, at, row + 1, x, y, n) : GK_NAN;
 }
 
-/* The same part of several lanes lies side by side here, so that a loop over the lanes becomes vector code.
- */
+/* The same part of several lanes lies side by side here, so that a loop over the lanes becomes vector
+ * code. */
 typedef struct {
     GK_REAL part[3][GK_PASS_LANES];
 } GK_TYPED(partials);
@@ -195,8 +195,8 @@ GK_INLINE void GK_TYPED(read_lanes)(gk_series series, int32_t bar, uint32_t firs
 
 /* Computes bars begin..end-1 of one lane, or of several neighbouring lanes that have the same length and
  * neighbouring inputs. A backward loop writes each bar's tail to the output, and a forward loop joins the
- * head to it. Threads with different lengths stay on the same bar, so their writes are neighbours in memory.
- */
+ * head to it. Threads with different lengths stay on the same bar, so their writes are neighbours in
+ * memory. */
 GK_INLINE void GK_TYPED(window_pass_chunk)(int op, const gk_launch_args *args, const gk_window_pass *pass,
                                            uint32_t lane, int lanes, int32_t begin, int32_t end)
 {

@@ -39,8 +39,8 @@ typedef struct {
     void (*copy_rows)(gk_engine *engine, void *to, size_t to_pitch, const void *from, size_t from_pitch,
                       size_t width, size_t rows);
     void (*fill)(gk_engine *engine, void *to, int byte, size_t bytes);
-    /* Gives the engine's view of a column of data. It may keep a copy for later runs, under (table, column).
-     */
+    /* Gives the engine's view of a column of data. It may keep a copy for later runs, under (table,
+     * column). */
     const void *(*upload_cached)(gk_engine *engine, uint64_t table, uint32_t column, const void *values,
                                  size_t bytes);
     /* These two serve the caller's device memory. The first fails unless `values` is on the engine's device,
@@ -93,8 +93,8 @@ struct gk_engine {
 void gk_open_cpu(gk_engine *engine);
 void gk_open_gpu(gk_engine *engine, const gk_gpus *gpus, size_t index);
 
-/* How many lanes keep a mode's machine busy. It is the same for every GPU, so that the generated code is too.
- */
+/* How many lanes keep a mode's machine busy. It is the same for every GPU, so that the generated code is
+ * too. */
 double gk_saturation_lanes(gk_mode mode, size_t threads);
 
 static inline size_t gk_type_size(gk_type type)
@@ -120,8 +120,8 @@ void gk_run_once_on_cpu(gk_task *task, const gk_routine *routine, gk_launch_args
 
 /* ---- For the engines: how a launch is cut into work items ---- */
 
-/* Cuts groups first..last-1 into ranges of at most `width` lanes. Their routines are numbered from `first`.
- */
+/* Cuts groups first..last-1 into ranges of at most `width` lanes. Their routines are numbered from
+ * `first`. */
 gk_lane_range *gk_cut_ranges(gk_task *task, const gk_work *work, size_t first, size_t last, uint32_t width,
                              uint32_t *count);
 

@@ -7,8 +7,8 @@
 typedef struct {
     gk_values values;
     bool ordered; /* neighbouring values are likely to do alike, as the arguments of a `choose` are not */
-    /* It matters only where the axis `parent` matters and has the value `place`. Without one, `parent` is -1.
-     */
+    /* It matters only where the axis `parent` matters and has the value `place`. Without one, `parent` is
+     * -1. */
     int32_t parent;
     double place;
 } gk_gene;

@@ -4,8 +4,8 @@
 
 #include "kernels/ops/ops.h"
 
-/* A histogram of very many bins hides their clearing behind its other work, if nothing else adds to any bin.
- */
+/* A histogram of very many bins hides their clearing behind its other work, if nothing else adds to any
+ * bin. */
 static bool clears_its_own(const gk_tile *tile)
 {
     enum { MANY_BINS = 1 << 23 };

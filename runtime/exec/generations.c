@@ -21,14 +21,14 @@ static gk_evolution *evolution_of(const gk_tile *tile)
 }
 
 /* How many lanes a candidate has: one for each symbol of a portfolio. */
-static uint32_t team_of(const gk_tile *tile)
+static uint32_t team_size(const gk_tile *tile)
 {
     return (uint32_t)tile->batch->lanes->positions;
 }
 
 static uint32_t count_candidates(const gk_tile *tile)
 {
-    return tile->count / team_of(tile);
+    return tile->count / team_size(tile);
 }
 
 static void for_each_chunk(const gk_tile *tile, gk_item_fn *fn, void *user)
@@ -76,9 +76,9 @@ static void judge_chunk(gk_task *task, gk_arena *keep, size_t chunk, void *user)
     const gk_tile *tile = j->tile;
     const gk_space *space = &evolution_of(tile)->space;
     const gk_scorer *scorer = tile->batch->lanes->outputs.scorer;
-    const size_t params = space->module->params.count, first = chunk * CHUNK, team = team_of(tile),
+    const size_t params = space->module->params.count, first = chunk * CHUNK, team = team_size(tile),
                  count = GK_MIN(CHUNK, count_candidates(tile) - first);
-    double *cells = GK_NEW(task, double, scorer->rows *count);
+    double *cells = GK_NEW(task, double, (scorer->rows * count));
     for (size_t param = 0; param < params; param++)
         for (size_t i = 0; scorer->reads[param] && i < count; i++)
             cells[param * count + i] =
@@ -103,7 +103,8 @@ static void judge_chunk(gk_task *task, gk_arena *keep, size_t chunk, void *user)
 
 static const uint32_t *genes_from(const gk_tile *tile, uint64_t lane)
 {
-    return gk_genes_of(tile->engine->task, evolution_of(tile), lane / team_of(tile), count_candidates(tile));
+    return gk_genes_of(tile->engine->task, evolution_of(tile), lane / team_size(tile),
+                       count_candidates(tile));
 }
 
 /* Copies the results of a tile that has finished, so that it can run on. */
@@ -165,7 +166,7 @@ static size_t count_cover(const gk_tile *tile)
 {
     const gk_batch *batch = tile->batch;
     const gk_plan *plan = &batch->plan;
-    const double team = team_of(tile);
+    const double team = team_size(tile);
     if (!evolution_of(tile)->space.sound || plan->looks_ahead) return 0;
     double points = 0, bytes = 0;
     for (size_t subset = GK_NO_PARAMS; subset < plan->subsets.count; subset++)
@@ -213,7 +214,7 @@ static size_t *cover_subsets(gk_tile *tile, size_t points)
     grid->evolution = NULL;
     grid->in_rows = true;
     grid->count = points;
-    tile->count = (uint32_t)points * team_of(tile);
+    tile->count = (uint32_t)points * team_size(tile);
     gk_arrange_tile(tile);
     *grid = searched;
     return starts;
@@ -231,7 +232,7 @@ static void list_given_cells(resident *r, const size_t *starts)
         const size_t subset = is_axis ? 0 : cell - gk_tuple_cell(plan, 0);
         given_cell own = {
             .cell = cell,
-            .tuples = is_axis ? NULL : tile->projections[subset].of_lane + starts[subset] * team_of(tile)};
+            .tuples = is_axis ? NULL : tile->projections[subset].of_lane + starts[subset] * team_size(tile)};
         for (uint32_t axis = 0; axis < axes; axis++)
             if (is_axis ? axis == cell : (plan->subsets.at[subset] & gk_axis_bit(axis)) != 0)
                 GK_PUSH(task, own.axes) = axis;
@@ -276,7 +277,7 @@ static void fill_chunk(gk_task *task, gk_arena *keep, size_t chunk, void *user)
     (void)task, (void)keep;
     const resident *r = user;
     const gk_space *space = &evolution_of(r->tile)->space;
-    const size_t team = team_of(r->tile), end = GK_MIN((chunk + 1) * CHUNK, count_candidates(r->tile));
+    const size_t team = team_size(r->tile), end = GK_MIN((chunk + 1) * CHUNK, count_candidates(r->tile));
     GK_EACH_IN (const given_cell, own, r->cells)
         for (size_t candidate = chunk * CHUNK; candidate < end; candidate++) {
             const uint32_t *genes = r->genes + candidate * space->axes;
@@ -363,7 +364,7 @@ static round_of_tiles run_round(resident *all, size_t tiles, size_t *at_work, ro
 bool gk_run_resident(gk_tile *const *tiles, size_t count, size_t *at_work, double *done, double to_do)
 {
     const gk_batch *batch = tiles[0]->batch;
-    const uint32_t size = evolution_of(tiles[0])->size, team = team_of(tiles[0]);
+    const uint32_t size = evolution_of(tiles[0])->size, team = team_size(tiles[0]);
     uint32_t candidates = size; /* in a tile; they have to divide a generation evenly */
     for (size_t i = 0; i < count; i++) {
         if (!count_cover(tiles[i])) return false;

@@ -135,7 +135,7 @@ static void keep_best(gk_collector *c, gk_tile *tile)
                             .cells = (uint32_t)c->results,
                             .sign = outputs->sign};
     if (!tile->records) tile->records = gk_allocate(engine, largest * width + 1, sizeof(double));
-    double *spare = GK_NEW(engine->task, double, engine->on_host ? 0 : largest *width);
+    double *spare = GK_NEW(engine->task, double, engine->on_host ? 0 : (largest * width));
     for (; filter.first < tile->count; filter.first += filter.count) {
         filter.count =
             GK_MIN(GK_MIN(GK_MAX(3 * filter.first, FIRST_SLICE), largest), tile->count - filter.first);
@@ -154,7 +154,7 @@ static void keep_scored(gk_collector *c, gk_tile *tile)
     const gk_launch_args *args = &tile->last->args;
     const double *results = args->cells + (size_t)tile->batch->plan.params * args->pitch;
     const size_t pitch = GK_MIN(GK_MAX(LARGEST_SLICE / scorer->rows, 1), tile->count);
-    double *cells = GK_NEW(engine->task, double, scorer->rows *pitch),
+    double *cells = GK_NEW(engine->task, double, (scorer->rows * pitch)),
            *record = GK_NEW(engine->task, double, c->results + 2);
     for (uint32_t first = 0, count; first < tile->count; first += count) {
         count = (uint32_t)GK_MIN(pitch, tile->count - first);

@@ -93,8 +93,8 @@ static inline gk_owner gk_owner_of(const gk_collector *c, const gk_tile *tile, u
 /* Fails if the machine does not have so much. */
 void gk_need_memory(gk_task *task, double bytes, const char *what);
 
-/* Memory that lasts as long as the result. `what` names it if there is not enough, or is NULL for a little.
- */
+/* Memory that lasts as long as the result. `what` names it if there is not enough, or is NULL for a
+ * little. */
 void *gk_result_alloc(const gk_collector *c, double count, size_t size, const char *what);
 
 /* ---- result.c: a row for each lane, or for the best few ---- */

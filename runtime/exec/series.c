@@ -1,5 +1,5 @@
-/* The series of a result. An engine writes a row for each bar, and a result holds each lane's bars together.
- */
+/* The series of a result. An engine writes a row for each bar, and a result holds each lane's bars
+ * together. */
 #include "runtime/exec/result.h"
 
 static size_t size_of(gk_dtype dtype)

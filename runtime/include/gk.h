@@ -203,8 +203,8 @@ GK_API gk_status gk_compile(gk_context *ctx, const char *name, const char *sourc
 GK_API gk_status gk_compile_population(gk_context *ctx, const char *name, const char *source, size_t length,
                                        gk_program **out);
 
-/* GK_MORE_RESULTS are those of a strategy that a run gives only when "metrics", "by" or "where" names them.
- */
+/* GK_MORE_RESULTS are those of a strategy that a run gives only when "metrics", "by" or "where" names
+ * them. */
 typedef enum { GK_PARAMS, GK_COLUMNS, GK_OUTS, GK_RESULTS, GK_TABLES, GK_BINS, GK_MORE_RESULTS } gk_name_kind;
 
 /* The program's index-th name of a kind, or NULL past the last. */
@@ -347,8 +347,8 @@ typedef enum {
     GK_ESTIMATE_INTERP,
     GK_ESTIMATE_JIT,
     GK_UNPLACED, /* orders that were not placed, over all the lanes that ran */
-    GK_STOPPED /* 1 if the progress callback stopped a search or its shuffles, and the result is what they had
-                */
+    GK_STOPPED   /* 1 if the progress callback stopped a search or its shuffles, and the result is what they
+                  * had */
 } gk_figure;
 
 GK_API double gk_result_figure(const gk_result *result, gk_figure figure);
@@ -398,8 +398,8 @@ GK_API double gk_job_best(const gk_job *job);
 GK_API gk_status gk_job_save_search(gk_job *job, const void **state, size_t *size);
 
 /* Has the job's runs carry on from a copy of such a state, in any mode; or from the start again, for NULL.
- * gk_run gives GK_BAD_INPUT if the state is damaged, or is of another program, other data or other options.
- */
+ * gk_run gives GK_BAD_INPUT if the state is damaged, or is of another program, other data or other
+ * options. */
 GK_API gk_status gk_job_resume_search(gk_job *job, const void *state, size_t size);
 
 /* ---- Merging the results of shards ------------------------------------------------------------------ */

@@ -67,7 +67,7 @@ static void read_records(gk_reader *reader, const gk_field *fields, size_t width
     for (size_t i = 0; i < width; i++) record += fields[i].size;
     size_t step = GK_MIN(CHUNK / GK_MAX(record, 1) + 1, rows);
     gk_arena mark = reader->task->arena;
-    char *chunk = GK_NEW(reader->task, char, step *record);
+    char *chunk = GK_NEW(reader->task, char, (step * record));
     for (size_t row = 0; row < rows; row += step) {
         size_t count = GK_MIN(step, rows - row), offset = 0;
         read_exactly(reader, chunk, count * record);

@@ -205,8 +205,8 @@ static const char *unnumbered(gk_reader *reader, const char *header)
     return ending ? gk_format(reader->task, "%.*s", (int)(ending - header), header) : header;
 }
 
-/* Finds the row that says whose each column is, as yfinance writes beside a header that repeats the prices.
- */
+/* Finds the row that says whose each column is, as yfinance writes beside a header that repeats the
+ * prices. */
 static const gk_row *find_symbols(gk_reader *reader, const gk_row *top, const gk_row *header,
                                   const gk_row *start)
 {

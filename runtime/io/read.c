@@ -250,8 +250,8 @@ static bool is_packed(gk_task *task, const char *path)
     return dot && gk_listed("gz bz2 xz zst lz4 zip 7z tar tgz ", gk_spell(task, dot));
 }
 
-/* Reads the open file through libarchive, and counts its tables. A file in an archive may itself be packed.
- */
+/* Reads the open file through libarchive, and counts its tables. A file in an archive may itself be
+ * packed. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static void read_members(gk_reader *reader, file_name name, size_t *members)
 {

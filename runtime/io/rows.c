@@ -167,8 +167,8 @@ static char *skip_blanks(char *text, char delimiter)
 }
 
 /* Moves the rest of a quoted field from `from` down to rows->stored, and adds it. Two quotes are one, and a
- * quote that does not end the field is kept. Gives the field's end, or NULL if it runs on to the next line.
- */
+ * quote that does not end the field is kept. Gives the field's end, or NULL if it runs on to the next
+ * line. */
 static char *take_quoted(gk_rows *rows, char *from, char *end)
 {
     const char delimiter = rows->reader->delimiter;

@@ -26,8 +26,8 @@ static const mode_rates measured[] = {
 #define NVRTC_ROUTINE 0.01
 #define NVRTC_OPERATION 4e-4
 /* `auto` judges by a plan that has the native account, which `jit` would write out and compile. These are for
- * each unit of such a routine's cost: the seconds of that compile, and the operations that `jit` then runs.
- */
+ * each unit of such a routine's cost: the seconds of that compile, and the operations that `jit` then
+ * runs. */
 #define NVRTC_ACCOUNT 5e-3
 #define JIT_ACCOUNT 2
 

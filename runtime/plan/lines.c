@@ -141,7 +141,7 @@ void gk_find_lines(gk_batch *batch)
     gk_lanes *lanes = batch->lanes;
     const uint64_t end = GK_MIN(
         batch->end, batch->first + lanes->grid.count * lanes->positions); /* further symbols repeat them */
-    double *axes = GK_NEW(lanes->task, double, lanes->grid.axes *(size_t)ROUND);
+    double *axes = GK_NEW(lanes->task, double, (lanes->grid.axes * (size_t)ROUND));
     bool *seen = GK_NEW(lanes->task, bool, lanes->job->program->lines.count);
     for (gk_symbol_run run = {.end = batch->first}; run.end < end;) {
         run = gk_next_symbol_run(lanes, run.end, GK_MIN(run.end + ROUND, end));

@@ -56,8 +56,8 @@ gk_variant gk_compile_stage(gk_arena *keep, const gk_batch *batch, const gk_plan
     return variant;
 }
 
-/* How many of the first series have a value for each symbol or position. Those of a team's calendar do not.
- */
+/* How many of the first series have a value for each symbol or position. Those of a team's calendar do
+ * not. */
 static uint32_t count_indexed(const gk_batch *batch)
 {
     const gk_table *table = batch->symbol->table;
@@ -185,7 +185,10 @@ uint32_t *gk_merge_variants(gk_task *task, gk_variant *variants, size_t *count)
         const gk_routine *part = before[order[i]].part;
         size_t length = (size_t)part[GK_PROLOGUE].count + part[GK_BODY].count + part[GK_EPILOGUE].count;
         uint32_t *number = gk_map_slot(task, &seen, part->code, length * sizeof(gk_insn));
-        if (!*number) variants[(*number = (uint32_t)++ * count) - 1] = before[order[i]];
+        if (!*number) {
+            variants[(*count)++] = before[order[i]];
+            *number = (uint32_t)*count;
+        }
         merged[order[i]] = *number - 1;
     }
     return merged;
@@ -223,8 +226,8 @@ static bool has_state(const gk_module *module)
 }
 
 /* Symbols run side by side unless one alone fills the machine, or their columns lie in the caller's device
- * memory. Where they differ in an account option, that becomes an axis, so that they still share their code.
- */
+ * memory. Where they differ in an account option, that becomes an axis, so that they still share their
+ * code. */
 static void choose_axes(gk_batch *batch)
 {
     const gk_lanes *lanes = batch->lanes;
@@ -250,8 +253,8 @@ static void choose_axes(gk_batch *batch)
 
     const uint64_t in_tile = batch->side_by_side ? batch->symbols : 1;
     plan->lanes = batch->side_by_side || batch->symbols == 1 ? count : each;
-    /* The lanes of a sample are scattered, so a tile's may have as many tuples of a subset as they all have.
-     */
+    /* The lanes of a sample are scattered, so a tile's may have as many tuples of a subset as they all
+     * have. */
     plan->reusers = lanes->grid.sample ? fmin(plan->lanes, 1 << 20) : plan->lanes;
     /* A search keeps its shared series for all their tuples and bars, so those have to be few. */
     if (lanes->grid.evolution) plan->reusers = fmin(plan->lanes, (double)(lanes->positions << 17));
@@ -347,8 +350,8 @@ void gk_plan_batch(gk_batch *batch, gk_mode mode)
     lay_out_series(batch);
     if (outputs->bins) lay_out_bins(batch);
     gk_variant last = population ? gk_plan_lines(batch) : plan_program(batch);
-    /* Symbols that run side by side have only a time tile of each column at hand, so that needs a halo too.
-     */
+    /* Symbols that run side by side have only a time tile of each column at hand, so that needs a halo
+     * too. */
     for (gk_shape *column = plan->series.at; batch->side_by_side && column < plan->series.at + plan->columns;
          column++)
         column->halo = GK_MAX(column->halo, last.lookback);

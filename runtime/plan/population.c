@@ -62,7 +62,7 @@ static void list_tuples(gk_task *task, void *arg)
     gk_validate_line(task, own->lanes, own->line, &grid);
     size_t count = own->count = grid.count;
     if (atomic_fetch_add(own->total, count - 1) + count - 1 > MOST_ROWS) return;
-    double *axes = GK_NEW(task, double, count *grid.axes);
+    double *axes = GK_NEW(task, double, (count * grid.axes));
     gk_take_tuples(task, &grid, 0, count, axes, count);
     own->rows = gk_alloc_in(task, own->keep, count * columns->count, sizeof *own->rows);
     for (size_t i = 0; i < count * columns->count; i++) own->rows[i] = NAN;

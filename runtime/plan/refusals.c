@@ -37,8 +37,8 @@ void gk_refuse_combinations(gk_task *task, const gk_job *job, const gk_outputs *
       of_ndarray[] = {
           /* A bar of a stream is one number for each column. */
           {stream, "a stream does not take"},
-          /* The outputs have the array's shape, once for each tuple, and no position can be left out of that.
-           */
+          /* The outputs have the array's shape, once for each tuple, and no position can be left out of
+           * that. */
           {symbols > 1, "cannot be run beside other data"},
           {gk_has_teams(job), "has no symbols for --portfolio, --align or a function across them"},
           {population, "cannot be run with a population"},

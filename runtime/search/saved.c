@@ -1,5 +1,5 @@
-/* A saved search. docs/search.md gives the format: a header, three arrays, and a checksum of all before it.
- */
+/* A saved search. docs/search.md gives the format: a header, three arrays, and a checksum of all before
+ * it. */
 #include "runtime/search/search.h"
 
 #include <xxhash.h>

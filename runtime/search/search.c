@@ -17,17 +17,18 @@ typedef struct {
 } pass;
 
 typedef struct {
-    gk_job *job, *seen; /* the caller's, and the one that gives the rows */
+    gk_job *job;      /* the caller's */
+    gk_job *prepared; /* a copy with its defaults filled in; after a search, its lanes are the winners */
     gk_table *const *data;
     size_t count;
     gk_result *result;
     pass real, other;
     gk_search_progress progress;
 
-    gk_context callers;  /* its callbacks, which the two below stand in for */
+    gk_context outer;    /* the caller's callbacks, which on_progress and on_notice pass on to */
     double start, share; /* of the whole, for the pass at hand */
     bool quiet, stopped;
-    bool is_brief; /* the pass at hand runs only winners, and goes on even if the caller stops the search */
+    bool must_finish; /* this pass runs only winners, and goes on even if the caller stops the search */
     uint64_t notices[MOST_NOTICES];
     size_t notice_count;
 } searching;
@@ -37,10 +38,10 @@ typedef struct {
 static int on_progress(void *user, double done)
 {
     searching *s = user;
-    if (s->stopped || !s->callers.progress) return 0;
+    if (s->stopped || !s->outer.progress) return 0;
     const double all = isnan(done) && s->start == 0 ? NAN : s->start + s->share * (isnan(done) ? 0 : done);
-    s->stopped = s->callers.progress(s->callers.progress_user, all);
-    return s->stopped && !s->is_brief;
+    s->stopped = s->outer.progress(s->outer.progress_user, all);
+    return s->stopped && !s->must_finish;
 }
 
 static void on_notice(void *user, const char *message)
@@ -49,9 +50,9 @@ static void on_notice(void *user, const char *message)
     const uint64_t hash = XXH3_64bits(message, strlen(message));
     for (size_t i = 0; i < s->notice_count; i++)
         if (s->notices[i] == hash) return;
-    if (s->quiet || !s->callers.notice) return;
+    if (s->quiet || !s->outer.notice) return;
     if (s->notice_count < MOST_NOTICES) s->notices[s->notice_count++] = hash;
-    s->callers.notice(s->callers.notice_user, message);
+    s->outer.notice(s->outer.notice_user, message);
 }
 
 /* ---- Passes ---- */
@@ -155,10 +156,10 @@ static _Noreturn void stop(gk_task *task, const pass *p)
     gk_fail(task, GK_FAULT_CANCEL, "%s", p->task.message);
 }
 
-/* Makes the lanes of s->seen the winners. */
+/* Makes the lanes of s->prepared the winners. */
 static void find_winners(gk_task *task, searching *s)
 {
-    pass *p = start_pass(s, &s->real, s->seen);
+    pass *p = start_pass(s, &s->real, s->prepared);
     gk_evolution *e = &p->evolution;
     make_it_search(&p->job, e);
     if (s->job->resumed) e->resume = gk_resume_evolution, e->user = s->job;
@@ -181,7 +182,7 @@ static void find_winners(gk_task *task, searching *s)
             values[row] = gk_param_at(&e->space, param, gk_candidate_at(&e->best, row)->genes);
         columns[param] = values;
     }
-    give_lanes(s->seen, columns, rows);
+    give_lanes(s->prepared, columns, rows);
 }
 
 /* A shard or a shuffle may well have no lane that meets --where. */
@@ -194,8 +195,8 @@ static void need_rows(gk_task *task, const gk_job *job, const gk_result *result)
 static void run_real(gk_task *task, searching *s)
 {
     if (s->job->search) find_winners(task, s);
-    if (s->job->search) s->start = s->share, s->share = 0, s->is_brief = true;
-    s->other = (pass){.job = *s->seen, .data = s->data, .count = s->count, .result = s->result};
+    if (s->job->search) s->start = s->share, s->share = 0, s->must_finish = true;
+    s->other = (pass){.job = *s->prepared, .data = s->data, .count = s->count, .result = s->result};
     if (!run_pass(task, &s->other)) stop(task, &s->other);
     end_pass(s, &s->other);
     need_rows(task, s->job, s->result);
@@ -257,9 +258,9 @@ static void run_holdout(gk_task *task, searching *s)
     const gk_result *r = s->result;
     const gk_program *program = s->job->program;
     const size_t width = r->lanes->width;
-    gk_job held = *s->seen;
+    gk_job held = *s->prepared;
     gk_text metrics = {0};
-    s->is_brief = held.top;
+    s->must_finish = held.top;
     held.on_holdout = true;
     held.where = NULL;
     held.top = held.shuffles = 0;
@@ -304,7 +305,7 @@ static void run_shuffles(gk_task *task, searching *s, const gk_job *job)
     const size_t wanted = (size_t)job->shuffles;
     double *best = result_alloc(task, s, wanted, sizeof *best);
     size_t count = 0;
-    s->is_brief = false;
+    s->must_finish = false;
     for (s->share = 1 / ((double)wanted + 1); count < wanted && !s->stopped; count++) {
         s->start = s->share * (double)(count + 1);
         if (!run_shuffle(task, s, job, count + 1, &best[count])) break;
@@ -338,41 +339,41 @@ static bool is_one_run(const gk_job *job)
 static gk_job *prepare(gk_task *task, const gk_job *job, gk_table *const *data, size_t count)
 {
     gk_refuse_search(task, job, data, count);
-    gk_job *seen = gk_copy_in(task, &task->arena, job, 1, sizeof *job);
-    seen->kept = NULL;
-    seen->on_trades = NULL;
-    if (job->search && !job->top) seen->top = GK_SEARCH_TOP;
-    const gk_outputs outputs = gk_choose_outputs(task, seen);
-    if (!job->by && (seen->top || job->shuffles)) seen->by = outputs.results.at[0]; /* the only one */
-    return seen;
+    gk_job *prepared = gk_copy_in(task, &task->arena, job, 1, sizeof *job);
+    prepared->kept = NULL;
+    prepared->on_trades = NULL;
+    if (job->search && !job->top) prepared->top = GK_SEARCH_TOP;
+    const gk_outputs outputs = gk_choose_outputs(task, prepared);
+    if (!job->by && (prepared->top || job->shuffles)) prepared->by = outputs.results.at[0]; /* the only one */
+    return prepared;
 }
 
 const gk_job *gk_plan_search(gk_task *task, const gk_job *job, gk_table *const *data, size_t count)
 {
     if (is_one_run(job)) return job;
-    gk_job *seen = prepare(task, job, data, count);
-    if (job->search) make_it_search(seen, GK_NEW(task, gk_evolution, 1));
-    return seen;
+    gk_job *prepared = prepare(task, job, data, count);
+    if (job->search) make_it_search(prepared, GK_NEW(task, gk_evolution, 1));
+    return prepared;
 }
 
 static void run_all(gk_task *task, void *arg)
 {
     searching *s = arg;
     const gk_job *job = s->job;
-    s->seen = prepare(task, job, s->data, s->count);
-    const gk_job sweep = *s->seen;
-    const bool tests = !job->shuffle;
-    if (job->search) s->progress.identity = gk_identify_search(task, s->seen, s->data, s->count);
+    s->prepared = prepare(task, job, s->data, s->count);
+    const gk_job sweep = *s->prepared;
+    const bool is_real_data = !job->shuffle;
+    if (job->search) s->progress.identity = gk_identify_search(task, s->prepared, s->data, s->count);
     if (job->shuffle) {
         s->data = gk_shuffle_bars(task, &sweep, s->data, s->count, (size_t)job->shuffle);
-        s->seen->adjust = 0;
+        s->prepared->adjust = 0;
     }
-    s->quiet = !tests;
-    s->share = tests ? 1 / ((double)job->shuffles + 1) : 1;
+    s->quiet = !is_real_data;
+    s->share = is_real_data ? 1 / ((double)job->shuffles + 1) : 1;
     run_real(task, s);
     s->quiet = true;
-    if (tests && job->holdout != 0) run_holdout(task, s);
-    if (tests && job->shuffles) run_shuffles(task, s, &sweep);
+    if (is_real_data && job->holdout != 0) run_holdout(task, s);
+    if (is_real_data && job->shuffles) run_shuffles(task, s, &sweep);
     s->result->figures[GK_STOPPED] = s->stopped;
 }
 
@@ -387,16 +388,16 @@ const gk_job *gk_run_search(gk_task *task, gk_job *job, gk_table *const *data, s
     gk_context *ctx = job->program->ctx;
     searching *s = GK_NEW(task, searching, 1);
     s->job = job, s->data = data, s->count = count, s->result = result;
-    memcpy(&s->callers, ctx, sizeof *ctx);
+    memcpy(&s->outer, ctx, sizeof *ctx);
     gk_on_notice(ctx, on_notice, s);
     gk_on_progress(ctx, on_progress, s);
     job->progress = &s->progress;
     const gk_fault fault = gk_try(task, run_all, s);
     job->progress = NULL;
-    gk_on_notice(ctx, s->callers.notice, s->callers.notice_user);
-    gk_on_progress(ctx, s->callers.progress, s->callers.progress_user);
+    gk_on_notice(ctx, s->outer.notice, s->outer.notice_user);
+    gk_on_progress(ctx, s->outer.progress, s->outer.progress_user);
     end_pass(s, &s->other);
     end_pass(s, &s->real);
     if (fault) gk_fail(task, fault, "%s", task->message);
-    return s->seen;
+    return s->prepared;
 }

@@ -175,7 +175,7 @@ static gk_table *move_bars(gk_task *task, const calendar *c, const gk_symbol *sy
     const gk_table *table = symbol->table;
     gk_table *copy = gk_copy_table(task, table);
     for (gk_column *column = copy->columns; column < copy->columns + copy->width; column++)
-        column->values = GK_NEW(task, char, copy->rows *gk_dtype_size(column->dtype));
+        column->values = GK_NEW(task, char, (copy->rows * gk_dtype_size(column->dtype)));
     const gk_arena mark = task->arena;
     size_t *from = GK_NEW(task, size_t, copy->rows), *bar_at = GK_NEW(task, size_t, c->count);
     for (int32_t bar = symbol->first_bar; bar < symbol->bars; bar++)

@@ -53,8 +53,8 @@ void use_host_interp(gk_job *job)
 
 host_kernel *host_build(const char *source)
 {
-    /* dlopen would give an earlier kernel for a path that it has seen, and a removed folder's name can recur.
-     */
+    /* dlopen would give an earlier kernel for a path that it has seen, and a removed folder's name can
+     * recur. */
     static unsigned built;
     char folder[40];
     snprintf(folder, sizeof folder, "/tmp/gk-test-%u-XXXXXX", built++);

@@ -165,8 +165,8 @@ static void lanes_made_ahead_give_the_same_bits(void **state)
     for (size_t i = 0; i < GK_COUNT(kinds); i++) assert_as_on_cpu(&kinds[i], "interp");
 }
 
-/* A program that looks ahead has shared stages even without the optimizer, which would merge the two reads.
- */
+/* A program that looks ahead has shared stages even without the optimizer, which would merge the two
+ * reads. */
 static void a_routine_may_read_a_bit_twice(void **state)
 {
     (void)state;

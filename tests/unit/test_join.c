@@ -1,5 +1,5 @@
-/* Aux symbols and zones through gk.h. test_python_with.py checks them against the bars' true closing times.
- */
+/* Aux symbols and zones through gk.h. test_python_with.py checks them against the bars' true closing
+ * times. */
 #include "gk.h"
 
 #include <setjmp.h>

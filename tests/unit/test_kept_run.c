@@ -13,8 +13,8 @@ static const char source[] =
     "table w = [2]; param n = 1..2\nvar s = 0; s += bar > 0 ? w[0] * close[n - 1] : 0\n"
     "out y = s + sum(close, n); result r = s";
 
-/* Checks the last value of the second lane's series and of its result. Gives whether anything was compiled.
- */
+/* Checks the last value of the second lane's series and of its result. Gives whether anything was
+ * compiled. */
 static int run(gk_job *job, gk_table *data, double y, double r)
 {
     gk_result *result;

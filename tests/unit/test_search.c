@@ -1,5 +1,5 @@
-/* A search has the same winners in every mode and with any tiles, and one that is stopped carries on to them.
- */
+/* A search has the same winners in every mode and with any tiles, and one that is stopped carries on to
+ * them. */
 #include "tests/support/host_engines.h"
 
 #include <math.h>

@@ -23,8 +23,8 @@ static void count_notice(void *user, const char *message)
     ((worker *)user)->notices += *message != '\0';
 }
 
-/* Uses each part of the library once: it reads, compiles, runs, streams, saves, restores and gets an error.
- */
+/* Uses each part of the library once: it reads, compiles, runs, streams, saves, restores and gets an
+ * error. */
 static void *work(void *arg)
 {
     static const char source[] = "param n = 2..97\nif close > ema(close, n) { long() } else { flat() }";

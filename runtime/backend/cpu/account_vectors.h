@@ -3,7 +3,7 @@
  *
  *   ROW_FUNCTION              the name of the function to define, which account.h declares
  *   VECTOR(name), WIDTH       the intrinsic of that name for vectors of doubles, and the lanes of one
- *   COMPARE(a, b, predicate)
+ *   COMPARE(a, b, predicate)  the comparison of two vectors, which gives a truth for each lane
  *
  * It also defines those macros of kernels/ops/account.h that depend on how a truth is held. */
 #include "runtime/backend/cpu/account.h"

@@ -52,8 +52,8 @@ extern const int gk_ptx_architecture, gk_cubin_architectures[];
 void gk_cuda(gk_task *task, cudaError_t error, const char *call);
 #define GK_CUDA(task, call) gk_cuda(task, call, #call)
 
-/* Has CUDA load a kernel now, and not in its first launch. If it is the main one, this reports its resources.
- */
+/* Has CUDA load a kernel now, and not in its first launch. If it is the main one, this reports its
+ * resources. */
 void gk_report_kernel(gk_engine *engine, const void *kernel, size_t shared, bool main);
 
 /* ---- devices.c ---- */
@@ -72,8 +72,8 @@ void gk_return_device(void *callers);
 
 cudaStream_t gk_side_stream(gk_engine *engine, size_t index);
 
-/* The first makes some side streams wait for the main one, and the second makes the main one wait for them.
- */
+/* The first makes some side streams wait for the main one, and the second makes the main one wait for
+ * them. */
 void gk_fork_streams(gk_engine *engine, size_t sides);
 void gk_join_streams(gk_engine *engine, size_t sides);
 

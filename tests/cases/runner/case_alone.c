@@ -161,8 +161,8 @@ static gk_table *cut_symbol(case_symbols *s, size_t first, size_t rows, bool rea
     return symbol;
 }
 
-/* Keeps the symbol unless the program refuses it alone, as it does when no bar lies between --from and --to.
- */
+/* Keeps the symbol unless the program refuses it alone, as it does when no bar lies between --from and
+ * --to. */
 static void add_symbol(case_symbols *s, gk_table *symbol)
 {
     gk_status status = gk_run(s->source.job, &symbol, 1, &s->alone[s->count]);
