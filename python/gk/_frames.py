@@ -18,7 +18,10 @@ def is_polars(data: object) -> bool:
 
 
 def is_record(data: object) -> bool:
-    return isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values()))
+    """Whether data is a dict of single values. pandas would take a PyTorch tensor of any shape for one."""
+    return isinstance(data, Mapping) and all(
+        pd.api.types.is_scalar(value) and not getattr(value, "ndim", 0) for value in data.values()
+    )
 
 
 def _is_arrow(data: object) -> bool:

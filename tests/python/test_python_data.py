@@ -155,6 +155,26 @@ def test_symbols_whose_indexes_cannot_align_still_have_lanes():
     assert result.lane(1).series.x.equals(DAILY.Close)
 
 
+def test_a_column_that_converts_to_a_float_is_still_a_column():
+    class Tensor:  # as PyTorch's does
+        ndim, shape = 1, (3,)
+
+        def __float__(self):
+            raise ValueError("only one element can be converted")
+
+        def __len__(self):
+            return 3
+
+        def __iter__(self):
+            return iter([1.0, 2.0, 3.0])
+
+        def __array__(self, dtype=None, copy=None):
+            return np.array([*self], dtype)
+
+    result = gk.run("result x = close", {"a": {"close": Tensor()}, "b": {"close": Tensor()}})
+    assert result.results[["symbol", "x"]].to_numpy().tolist() == [["a", 3], ["b", 3]]
+
+
 def test_polars():
     polars = pytest.importorskip("polars")
     columns = {name: column.to_numpy() for name, column in DATA.items()}
