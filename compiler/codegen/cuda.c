@@ -7,13 +7,14 @@
 
 extern const char gk_kernel_text[]; /* kernels/jit/generated.h with its includes */
 
-/* Whether a value may be anything but a count: a bar's number, a small whole constant, or one of those that
- * has been raised by 1 some times. */
+/* Whether a value may be anything but a count: a bar's or a tuple's number, a small whole constant, or one of
+ * those that has been raised by 1 some times. */
 static uint64_t real_rule(const gk_graph *graph, gk_value v, const uint64_t *facts, const void *user)
 {
-    (void)user;
+    const gk_plan *plan = user;
     const gk_node *node = gk_at(graph, v);
     const gk_value *arg = node->arg;
+    if (node->op == GK_OP_CELL) return node->index - gk_tuple_cell(plan, 0) >= plan->subsets.count;
     if (node->logic || node->op == GK_OP_BAR || gk_is_small_whole(node)) return false;
     if (node->type == GK_TYPE_F32 || node->depth) return true;
     if (node->op == GK_OP_PHI) return !node->starts_whole || facts[arg[1]];
@@ -25,7 +26,7 @@ static uint64_t real_rule(const gk_graph *graph, gk_value v, const uint64_t *fac
 /* A count takes one register and no f64 arithmetic. None is used unless all are sure to stay below 2^30. */
 void gk_find_counts(gk_printer *p)
 {
-    uint64_t *is_real = gk_propagate(p->graph, real_rule, NULL);
+    uint64_t *is_real = gk_propagate(p->graph, real_rule, p->plan);
     double most = p->plan->streamed || !p->in_order ? INFINITY : p->plan->bars;
     GK_EACH_NODE (v, p->graph) most += !is_real[v] && gk_at(p->graph, v)->op == GK_OP_ADD ? p->plan->bars : 0;
     GK_EACH_NODE (v, p->graph) is_real[v] |= most > 1e9;
@@ -60,6 +61,25 @@ static const char *ring_coord(const gk_printer *p, gk_value bars)
     return bars ? gk_format(p->task, "gk_on_bar(at, %s)", gk_operand(p, bars)) : "at";
 }
 
+/* Whether v is `test ? count - count : nan`, as bars_held is. */
+static bool is_count_or_nan(const gk_printer *p, gk_value v)
+{
+    const gk_node *choice = gk_at(p->graph, v), *count = gk_at(p->graph, choice->arg[1]);
+    return choice->op == GK_OP_SELECT && choice->type == GK_TYPE_F64 && !choice->depth &&
+           !strcmp(gk_operand(p, choice->arg[2]), "GK_NAN") && count->op == GK_OP_SUB &&
+           !p->is_real[count->arg[0]] && !p->is_real[count->arg[1]];
+}
+
+/* Prints a comparison whose operand k is such a value as `test &` a comparison of the integer itself. */
+static const char *compare_count(const gk_printer *p, gk_node comparison, int k)
+{
+    const gk_node *choice = gk_at(p->graph, comparison.arg[k]);
+    comparison.arg[k] = choice->arg[1];
+    return gk_format(p->task, "(bool)%s & (bool)gk_%s_f64(%s, %s)", gk_print_test(p, choice->arg[0]),
+                     gk_ops[comparison.op].name, gk_operand(p, comparison.arg[0]),
+                     gk_operand(p, comparison.arg[1]));
+}
+
 const char *gk_print_value(const gk_printer *p, const gk_node *node)
 {
     gk_task *task = p->task;
@@ -71,6 +91,11 @@ const char *gk_print_value(const gk_printer *p, const gk_node *node)
     if (info->width)
         return gk_format(task, "gk_slide%s_%s(%d /* %s */, args, at, %u, %s, %s, (int32_t)%s)",
                          node->in_when ? "_when" : "", type, node->op, info->name, index, a, b, c);
+    /* A team's code may not have the operands of a SELECT at hand, if an earlier phase computed it. */
+    const bool compares =
+        node->op >= GK_OP_LT && node->op <= GK_OP_NE && node->type == GK_TYPE_F64 && !p->rising;
+    for (int k = 0; compares && k < 2; k++)
+        if (is_count_or_nan(p, node->arg[k])) return compare_count(p, *node, k);
     /* Printed as C operators rather than calls, these keep their values in predicate registers. */
     if (node->op == GK_OP_NOT) return gk_format(task, "!%s", gk_print_test(p, node->arg[0]));
     if (node->op == GK_OP_AND || node->op == GK_OP_OR)
@@ -85,7 +110,15 @@ const char *gk_print_value(const gk_printer *p, const gk_node *node)
     }
     if (p->sparse && node->op == GK_OP_DIV && node->type == GK_TYPE_F64)
         return gk_format(task, "gk_div_sparse(%s, %s)", a, b);
-    const char series = p->in_order && index < GK_ORIGINS ? 'o' : 's';
+    const char series = gk_series_letter(p, node);
+    /* These tell the compiler that all of a thread's lanes can share one address. */
+    const bool rises = p->rising && p->rising[node->arg[0]] && !node->arg[1];
+    if (rises && node->op == GK_OP_LOAD)
+        return gk_format(task, "gk_load_%s(gk_cursor(%c%u, at.bar, (uint32_t)first%u), 0, k * THREADS)", type,
+                         series, index, node->arg[0]);
+    if (rises && node->op == GK_OP_BIT)
+        return gk_format(task, "gk_load_near_bit(s%u, at.bar, (uint32_t)first%u, k * THREADS)", index,
+                         node->arg[0]);
     switch (node->op) {
     case GK_OP_BIT:
         return p->keeps_words ? gk_format(task, "(w%u & mask) != 0", index)
@@ -171,6 +204,11 @@ void gk_open_block(gk_printer *p, const char *head)
     p->indent++;
 }
 
+void gk_print_frequency(gk_printer *p, double per_bar)
+{
+    if (p->tells_frequencies) GK_LINE(p, "GK_FREQUENCY(%.0f);", fmin(ceil(per_bar * GK_BAR_FREQUENCY), 1e9));
+}
+
 void gk_close_block(gk_printer *p)
 {
     p->indent--;
@@ -225,16 +263,24 @@ void gk_print_actions(gk_printer *p, const gk_action *first, const gk_action *la
             break;
         case GK_BARS: break;
         }
+        if (action->kind == GK_IF || action->kind == GK_LOOP) gk_print_frequency(p, action->per_bar);
     }
 }
 
 /* How many blocks of a routine a processor should hold at once, or 0 to leave that to the assembler. Left
  * alone, that gives a strategy all the registers that its rarest branch could use, and too few warps then fit
- * to hide each other's waits. A lane does well with 3.5 registers for each value that it saves. A larger
- * state gains nothing from a limit. */
+ * to hide each other's waits. A lane does well with 3.5 registers for each value that it saves, and a
+ * strategy with many orders does well with 80, as much of its state is rarely used. */
 static uint32_t blocks_wanted(const gk_routine *routine)
 {
-    enum { MANY_BRANCHES = 8, FEWEST_BLOCKS = 6, MOST_BLOCKS = 8, SLOTS_PER_SAVE = 5, FEW_TEAM_SAVES = 16 };
+    enum {
+        MANY_BRANCHES = 8,
+        FEWEST_BLOCKS = 6,
+        MOST_BLOCKS = 8,
+        SLOTS_PER_SAVE = 5,
+        MOST_SAVES = 40,
+        FEW_TEAM_SAVES = 16
+    };
     uint32_t saves = 0, branches = 0;
     for (const gk_insn *insn = routine->code; insn < routine->code + routine->count; insn++) {
         saves += insn->op == GK_OP_SAVE;
@@ -244,9 +290,11 @@ static uint32_t blocks_wanted(const gk_routine *routine)
         return routine->parallel || saves > FEW_TEAM_SAVES
                    ? 0
                    : GK_MOST_TEAM_THREADS / GK_TEAM_THREADS(routine->team);
-    if (routine->parallel || branches < MANY_BRANCHES || routine->slots > SLOTS_PER_SAVE * saves) return 0;
+    if (routine->parallel || branches < MANY_BRANCHES || routine->slots > SLOTS_PER_SAVE * saves ||
+        saves > MOST_SAVES)
+        return 0;
     const uint32_t blocks = (uint32_t)(65536.0 / GK_JIT_BLOCK / (3.5 * saves));
-    return blocks < FEWEST_BLOCKS ? 0 : GK_MIN(blocks, MOST_BLOCKS);
+    return GK_MAX(GK_MIN(blocks, MOST_BLOCKS), FEWEST_BLOCKS);
 }
 
 static const char *print_program(gk_task *task, const gk_routine *routines, size_t count)

@@ -87,9 +87,11 @@ static void open_cursors(gk_printer *p, const bar_loop *loop)
 static void print_bar_by_bar(gk_printer *p, const gk_order *order, const bar_loop *loop)
 {
     const bool by_words = open_words(p);
+    if (by_words) gk_print_frequency(p, 1.0 / 32);
     GK_LINE(p, "%s", "GK_UNROLL(1)");
     gk_open_block(p, by_words ? "for (; mask && at.bar < end; at.bar++, mask <<= 1)"
                               : "for (; at.bar < end; at.bar++)");
+    gk_print_frequency(p, 1);
     for (size_t i = 0; i < loop->loads.count; i++) {
         gk_value v = loop->loads.at[i];
         gk_print_assignment(p, v,
@@ -275,6 +277,7 @@ const char *gk_print_cuda(const gk_plan *plan, const gk_order *order, const gk_r
         const bool is_short =
             routine->cost <= SHORT_COST && routine->count <= SHORT_LENGTH && !gk_has_op(routine, GK_OP_BIT);
         if (!is_short) drop_columns(&p, &loop);
+        p.tells_frequencies = !is_short;
         open_cursors(&p, &loop);
         if (!plan->streamed && is_short && loop.loads.count <= FEW_LOADS) print_by_fours(&p, order, &loop);
         print_bar_by_bar(&p, order, &loop);

@@ -10,6 +10,7 @@
 /* The loops over a thread's lanes are unrolled, which lets the arrays be registers, unless that makes more
  * instructions than this. Those would take too long to compile. */
 enum { LONGEST_UNROLLED = 4000 };
+enum { MOST_EARLY_LOADS = 3, MOST_EARLY_LANES = 4 }; /* for which a thread has registers to spare */
 
 typedef struct {
     const gk_action *first, *last;
@@ -165,9 +166,15 @@ static void print_pass(const team_printer *t, phase own, pass wanted, const gk_a
     gk_print_actions(t->p, picked, end, t->parallel);
 }
 
-/* The threads of a block would otherwise all wait for their loads at the same time. A load under a common
- * test may not have run on the bar before, so it asks for this bar too. */
-static void print_prefetches(const team_printer *t, phase own)
+static void open_lanes(const team_printer *t)
+{
+    GK_LINE(t->p, "GK_UNROLL(%u)", t->unrolled);
+    gk_open_block(t->p, "GK_EACH_LANE");
+}
+
+/* Prints the phase's early loads, each under the common tests that it stands under. One that has none runs on
+ * every bar, so it also asks for the next bar's values. */
+static void print_early_loads(const team_printer *t, phase own)
 {
     gk_printer *p = t->p;
     const char **tests = GK_NEW(p->task, const char *, (size_t)(own.last - own.first) + 1);
@@ -180,20 +187,16 @@ static void print_prefetches(const team_printer *t, phase own)
             tests[++depth] =
                 gk_format(p->task, "%s && %s%s", test, action->holds ? "" : "!", gk_print_test(p, action->v));
         depth -= action->kind == GK_END && t->opens_common[action->from];
-        if (action->kind != GK_DO || node->op != GK_OP_LOAD || node->arg[1] || t->common[node->arg[0]] ||
-            gk_at(p->graph, node->arg[0])->op != GK_OP_CELL)
-            continue;
-        for (int ahead = !depth; ahead < 2; ahead++)
-            GK_LINE(p, "if (%s) gk_prefetch_team(%c%u, at.bar + %d, (uint32_t)%s, SIZE);", test,
-                    p->in_order && node->index < GK_ORIGINS ? 'o' : 's', (unsigned)node->index, ahead,
-                    kept(t, node->arg[0], "0"));
+        if (action->kind != GK_DO || !p->early[action->v]) continue;
+        gk_open_block(p, gk_format(p->task, "if (%s)", test));
+        open_lanes(t);
+        GK_LINE(p, "kept%u[k] = %s;", action->v, gk_print_value(p, node));
+        gk_close_block(p);
+        if (!depth)
+            GK_LINE(p, "gk_prefetch_team(%c%u, at.bar + 1, (uint32_t)first%u);", gk_series_letter(p, node),
+                    (unsigned)node->index, node->arg[0]);
+        gk_close_block(p);
     }
-}
-
-static void open_lanes(const team_printer *t)
-{
-    GK_LINE(t->p, "GK_UNROLL(%u)", t->unrolled);
-    gk_open_block(t->p, "GK_EACH_LANE");
 }
 
 /* A test that is false only if the operand is NaN in every lane. See compiler/passes/gate.c. The account's
@@ -283,7 +286,7 @@ static void print_phase(const team_printer *t, phase own, uint32_t number)
     gk_printer *p = t->p;
     const gk_action *test = t->unrolled > 1 ? find_main_test(t, own) : NULL;
     print_pass(t, own, COMMON_VALUES, NULL);
-    print_prefetches(t, own);
+    print_early_loads(t, own);
     for (int holds = 2; test && holds--;) {
         gk_open_block(p, holds ? gk_format(p->task, "if (%s)", gk_print_test(p, test->v)) : "else");
         print_lanes(t, own, number, &(gk_action){GK_IF, test->v, .holds = holds});
@@ -320,6 +323,26 @@ static phase_list find_phases(const team_printer *t, const gk_action *end)
     return phases;
 }
 
+/* A thread runs its lanes one after another, so it would wait for a load once in each of them. The first few
+ * loads of a phase are therefore made for all its lanes beforehand, and are kept as if an earlier phase had
+ * made them. */
+static void find_early_loads(const team_printer *t, phase own)
+{
+    uint32_t own_blocks = 0, count = 0;
+    for (const gk_action *action = own.first; action < own.last && count < MOST_EARLY_LOADS; action++) {
+        const gk_node *node = gk_at(t->p->graph, action->v);
+        if (action->kind != GK_DO && passes_of(t, action) == LANES)
+            own_blocks +=
+                (uint32_t)((action->kind == GK_IF || action->kind == GK_LOOP) - (action->kind == GK_END));
+        if (action->kind != GK_DO || own_blocks || node->op != GK_OP_LOAD || node->arg[1] ||
+            !t->rising[node->arg[0]])
+            continue;
+        t->p->early[action->v] = true;
+        t->first_phase[action->v]--;
+        count++;
+    }
+}
+
 const char *gk_print_cuda_teams(const gk_plan *plan, const gk_order *order, const gk_routine *routine,
                                 const gk_graph *prologue, uint32_t symbol_axis, uint64_t by_symbol)
 {
@@ -348,7 +371,10 @@ const char *gk_print_cuda_teams(const gk_plan *plan, const gk_order *order, cons
         find_common(&t, order, &cells);
         find_rising(&t, symbol_axis);
     }
+    p.rising = t.rising;
     const phase_list phases = find_phases(&t, t.actions + order->actions.count);
+    for (size_t i = 0; i < phases.count && t.unrolled == each && each <= MOST_EARLY_LANES; i++)
+        find_early_loads(&t, phases.at[i]);
     GK_LINE(&p, "GK_OPEN_TEAM(%u)", routine->team);
     GK_LINE(&p, "%s", "gk_coord at = {range.first, bar};");
     gk_find_counts(&p);

@@ -10,11 +10,15 @@ typedef struct {
     const gk_graph *graph;
     const gk_action *actions;
     gk_text out;
-    bool *declared, *early; /* for each value; an early one is a load that the loop over bars has printed */
-    uint64_t *is_real;      /* for each value, 0 if it is a count, which is printed as an integer */
-    bool in_order;          /* the bars run one after another */
-    bool keeps_words;       /* the loop over them holds a word of each series of bits */
-    bool sparse;            /* many values are 0, as the sizes and positions in a portfolio are */
+    bool *declared,
+        *early;        /* for each value; an early one is a load that has been printed ahead of its place */
+    uint64_t *is_real; /* for each value, 0 if it is a count, which is printed as an integer */
+    bool tells_frequencies; /* see GK_FREQUENCY */
+    const bool
+        *rising;   /* NULL, or for each value: it is a cell that goes up by 1 from lane to lane of a team */
+    bool in_order; /* the bars run one after another */
+    bool keeps_words; /* the loop over them holds a word of each series of bits */
+    bool sparse;      /* many values are 0, as the sizes and positions in a portfolio are */
     /* While constant lags need no bounds check, these are C expressions that add up to at.bar; else NULL. */
     const char *base, *offset;
     int indent;
@@ -22,6 +26,12 @@ typedef struct {
 
 #define GK_LINE(p, format, ...)                                                                              \
     gk_print((p)->task, &(p)->out, "%*s" format "\n", 4 * (p)->indent, "", __VA_ARGS__)
+
+/* Which of the two views that gk_open_series declares a load without a lag should read. */
+static inline char gk_series_letter(const gk_printer *p, const gk_node *load)
+{
+    return p->in_order && load->index < GK_ORIGINS ? 'o' : 's';
+}
 
 const char *gk_c_type(const gk_printer *p, gk_value v);
 const char *gk_operand(const gk_printer *p, gk_value v);
@@ -32,4 +42,5 @@ void gk_print_actions(gk_printer *p, const gk_action *first, const gk_action *la
 void gk_find_counts(gk_printer *p);
 void gk_open_series(gk_printer *p);
 void gk_open_block(gk_printer *p, const char *head);
+void gk_print_frequency(gk_printer *p, double per_bar);
 void gk_close_block(gk_printer *p);

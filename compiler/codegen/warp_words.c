@@ -1,6 +1,6 @@
 /* Translates bytecode to the warp interpreter's words (see kernels/interp/interp.h). It decides which slots
  * live in registers, and picks for each instruction a handler that takes its operands from where they are. */
-#include "compiler/codegen/warp_words.h"
+#include "compiler/codegen/words.h"
 
 enum {
     CANDIDATES = 6,       /* how many of the busiest slots are tried in each register */
@@ -42,9 +42,9 @@ typedef struct {
     gk_warp_shape shape;
     role *roles;
     bool *is_target;
-    double *weights;        /* how often each instruction runs on a bar */
-    uint32_t feeds, pinned; /* slots 1..pinned are the native account's variables */
-    bool unfit;             /* only GK_WARP_GENERAL can run the routine */
+    double *weights; /* how often each instruction runs on a bar */
+    uint32_t feeds;
+    bool unfit; /* only GK_WARP_GENERAL can run the routine */
 
     /* The rest is reset for each attempt. Until `chain` runs, a word's `next` is its own handler. */
     gk_words words;
@@ -68,12 +68,6 @@ static bool is_feed(const translation *t, gk_insn insn)
 static bool is_logic(gk_insn insn)
 {
     return gk_ops[insn.op].flags & GK_LOGIC;
-}
-
-static bool reads_truth(gk_insn insn, int operand)
-{
-    return insn.op == GK_OP_AND || insn.op == GK_OP_OR || insn.op == GK_OP_NOT || insn.op == GK_OP_SKIP ||
-           (insn.op == GK_OP_SELECT && !operand);
 }
 
 static bool is_gather(const translation *t, gk_insn insn)
@@ -132,14 +126,12 @@ static void find_paths(translation *t)
         if (insn.op == GK_OP_SKIP || insn.op == GK_OP_JUMP || insn.op == GK_OP_NEXT)
             t->is_target[insn.index] = true;
         if (insn.dst != GK_NO_SLOT && insn.op != GK_OP_CELL) t->roles[insn.dst].varies = true;
-        if (insn.op == GK_OP_ACCOUNT) t->pinned = insn.variables;
     }
 }
 
 static void find_roles(translation *t)
 {
     for (uint32_t s = 0; s < t->routine->slots + SPARES; s++) t->roles[s].kind = GK_IN_ROW;
-    for (uint32_t s = 1; s <= t->pinned; s++) t->roles[s].number = t->roles[s].varies = true;
     for (uint32_t i = 0; i < t->routine->count; i++) {
         gk_insn insn = t->routine->code[i];
         bool stepped = needs_step(t, insn);
@@ -148,10 +140,9 @@ static void find_roles(translation *t)
             if (operands[k] == GK_NO_SLOT) continue;
             role *read = &t->roles[operands[k]];
             read->tuple |= is_gather(t, insn);
-            read->number |= !is_gather(t, insn) && (stepped || !reads_truth(insn, k) || !read->varies);
+            read->number |= !is_gather(t, insn) && (stepped || !gk_reads_truth(insn, k) || !read->varies);
             read->heat += t->weights[i];
         }
-        t->unfit |= insn.op == GK_OP_ACCOUNT && insn.index >= GK_WARP_FORMS(t->shape.kind);
         t->unfit |= stepped && !gk_is_pure(insn.op) && t->shape.kind < GK_WARP_GENERAL;
         t->feeds += is_feed(t, insn) && t->feeds < GK_MOST_FEEDS;
         note_type(t, insn);
@@ -175,7 +166,7 @@ static uint16_t reserve(translation *t, uint16_t *offset, size_t bytes)
 
 static size_t row_bytes(const translation *t)
 {
-    return (size_t)GK_WARP * GK_VECTOR_OF(t->shape.kind) * GK_WARP_VECTORS(t->shape.kind);
+    return (size_t)GK_WARP * GK_VECTOR * GK_WARP_VECTORS(t->shape.kind);
 }
 
 static uint16_t offset_of(translation *t, uint32_t s)
@@ -190,9 +181,8 @@ static uint16_t mask_of(translation *t, uint32_t s)
 
 static uint16_t tuples_of(translation *t, uint32_t s)
 {
-    return reserve(
-        t, &t->slots[s].tuples,
-        GK_MAX(row_bytes(t) / (t->shape.is_f32 ? 1 : 2), (size_t)GK_WARP * GK_VECTOR_OF(t->shape.kind)));
+    return reserve(t, &t->slots[s].tuples,
+                   GK_MAX(row_bytes(t) / (t->shape.is_f32 ? 1 : 2), (size_t)GK_WARP * GK_VECTOR));
 }
 
 /* ---- Words ---- */
@@ -408,7 +398,6 @@ static void translate_control(translation *t, gk_insn insn, uint32_t index)
 {
     gk_word word = {.next = JUMPS, .index = insn.index};
     if (insn.op == GK_OP_END) emit(t, GK_H_END, (gk_word){0});
-    if (insn.op == GK_OP_ACCOUNT) emit_bare(t, insn.op, (gk_word){.index = insn.index});
     if (insn.op == GK_OP_JUMP) emit(t, GK_H_JUMP, word);
     if (insn.op == GK_OP_NEXT) translate_next(t, word, index);
     if (insn.op != GK_OP_SKIP) return;
@@ -480,7 +469,6 @@ static double attempt(translation *t)
     for (uint32_t s = 0; s < t->routine->slots + SPARES; s++) t->slots[s] = (slot){0};
     t->words.count = t->result = t->fed = 0;
     t->bytes = GK_SPARE;
-    for (uint32_t s = 1; s <= t->pinned; s++) offset_of(t, s);
     t->held = GK_NO_SLOT;
     t->epoch = 1;
     t->cost = 0;
@@ -498,7 +486,7 @@ static double attempt(translation *t)
 static void fill_registers(translation *t)
 {
     role *busiest[CANDIDATES] = {0};
-    for (role *r = t->roles + 1 + t->pinned; r < t->roles + t->routine->slots; r++) {
+    for (role *r = t->roles + 1; r < t->roles + t->routine->slots; r++) {
         role *moving = r->number && r->kind == GK_IN_ROW && r->heat > 0 ? r : NULL;
         for (int i = 0; i < CANDIDATES && moving; i++) {
             role *other = busiest[i];

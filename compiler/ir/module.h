@@ -78,7 +78,8 @@ enum {
 #include "compiler/ir/account_options.def"
     GK_OPTION_COUNT,
     GK_VALIDATING = GK_OPTION_COUNT, /* 1 while the checks are made, with no data */
-    GK_KEEPS_BOOKS                   /* 0 where the native account fills the orders and values the position */
+    GK_KEEPS_BOOKS,                  /* 0 where the native account fills the orders and values the position */
+    GK_BRANCHES_ALONE                /* 1 where each lane takes its own branches, and 0 in vectors of lanes */
 };
 
 static const double gk_option_defaults[] = {

@@ -98,6 +98,7 @@ static gk_value read_name(gk_lowering *lo, const char *name, gk_span span)
     if (!strcmp(name, "nan")) return gk_const(lo->graph, NAN);
     int option = lo->scope->in_prelude ? index_in(options, GK_COUNT(options), name) : -1;
     if (lo->scope->in_prelude && !strcmp(name, "_keeps_books")) option = GK_KEEPS_BOOKS;
+    if (lo->scope->in_prelude && !strcmp(name, "_branches_alone")) option = GK_BRANCHES_ALONE;
     if (option == GK_KEEPS_BOOKS && lo->without_books) return gk_const(lo->graph, 0);
     if (lo->scope->in_prelude && !strcmp(name, "_portfolio"))
         return gk_const(lo->graph, lo->module->portfolio);

@@ -60,7 +60,8 @@ static uint32_t fixed_options(bool plain)
 
 /* Binds a sample so that option i is cell i, and the prices are the first series. If the form has no
  * variables yet, the graph keeps what the results need. Otherwise it keeps what updates those variables. */
-static gk_graph *bind(gk_task *task, const gk_module *module, const gk_account_form *form)
+static gk_graph *bind(gk_task *task, const gk_module *module, const gk_account_form *form,
+                      bool branches_alone)
 {
     gk_node options[GK_OPTION_COUNT], *sinks = GK_NEW(task, gk_node, module->sinks.count);
     uint32_t *inputs = GK_NEW(task, uint32_t, module->inputs.count);
@@ -81,7 +82,8 @@ static gk_graph *bind(gk_task *task, const gk_module *module, const gk_account_f
                                   .inputs = inputs,
                                   .sinks = sinks,
                                   .account = form,
-                                  .keeps_books = true});
+                                  .keeps_books = true,
+                                  .branches_alone = branches_alone});
 }
 
 static const gk_module *lower(gk_task *task, const gk_prelude *prelude, const char *orders,
@@ -93,28 +95,31 @@ static const gk_module *lower(gk_task *task, const gk_prelude *prelude, const ch
                     &(gk_source){.name = "sample", .text = text, .length = (uint32_t)strlen(text)});
 }
 
-/* The form's variables are those that the optimizer leaves when the sample's orders are placed. Its code is
- * the account of a program that has those orders in its text, but never places them. */
-static gk_routine compile(gk_task *task, const gk_prelude *prelude, const char *orders, gk_account_form *form)
+/* The form's variables are those that the optimizer leaves when the sample's orders are placed. */
+static void find_variables(gk_task *task, const gk_module *module, gk_account_form *form)
 {
-    const gk_module *module = lower(task, prelude, orders, "place()");
-    const gk_graph *whole = bind(task, module, form);
+    const gk_graph *whole = bind(task, module, form, false);
     const char **names = GK_NEW(task, const char *, whole->nodes.count);
     GK_EACH_NODE (v, whole)
         if (gk_at(whole, v)->op == GK_OP_PHI)
             names[form->variable_count++] = module->call_sites.at[gk_at(whole, v)->site - 1].name;
     form->variables = names;
     form->orders = module->orders;
-    form->written = UINT64_MAX;
     if (form->variable_count > 64)
         gk_fail(task, GK_FAULT_MACHINE, "a form has more variables than `written` has bits");
-    const gk_order order = gk_schedule(bind(task, lower(task, prelude, orders, ""), form));
+}
+
+/* The form's code is the account of a program that has the sample's orders in its text, but never places
+ * them. */
+static gk_routine compile(gk_task *task, const gk_module *module, gk_account_form *form, bool branches_alone)
+{
+    gk_account_form any_written = *form;
+    any_written.written = UINT64_MAX;
+    const gk_order order = gk_schedule(bind(task, module, &any_written, branches_alone));
     const gk_routine routine = gk_encode(&order, NULL, form);
-    form->written = 0;
     for (const gk_insn *insn = routine.code; insn->op != GK_OP_END; insn++)
         if (insn->op != GK_OP_CELL && insn->dst - 1U < form->variable_count)
             form->written |= UINT64_C(1) << (insn->dst - 1);
-    form->cost = routine.cost / 4; /* an operation costs far less than a dispatch */
     return routine;
 }
 
@@ -161,8 +166,14 @@ static const char *expression(printer *p, gk_insn insn)
     return gk_format(p->task, "GK_%s(%s)", gk_ops[insn.op].name, text.at);
 }
 
-static void find_shared(printer *p)
+static void start_routine(printer *p, const gk_routine *routine)
 {
+    p->routine = routine;
+    p->setter = GK_NEW(p->task, uint32_t, routine->slots);
+    p->is_number = GK_NEW(p->task, bool, routine->slots);
+    p->shared = GK_NEW(p->task, bool, routine->count);
+    p->saved = GK_NEW(p->task, bool, routine->count);
+    p->saved_count = 0;
     for (uint32_t at = 0; at < p->routine->count; at++) {
         const gk_insn insn = p->routine->code[at];
         const uint16_t slots[] = {insn.a, insn.b, insn.c};
@@ -174,18 +185,27 @@ static void find_shared(printer *p)
     }
 }
 
-/* Prints the whole step, or else a function that only computes what the lanes share. */
-static void print_function(printer *p, bool whole)
+static double cost_of(const gk_insn *first, const gk_insn *end)
 {
+    double cost = 0;
+    for (; first < end; first++) cost += gk_ops[first->op].cost;
+    return cost;
+}
+
+/* Prints the whole step, or else a function that only computes what the lanes share. */
+static void print_function(printer *p, const gk_routine *routine, bool whole)
+{
+    start_routine(p, routine);
     const gk_insn *code = p->routine->code;
     uint32_t *ends = GK_NEW(p->task, uint32_t, p->routine->count);
+    double *frequencies = GK_NEW(p->task, double, routine->count);
     int depth = 0;
+    frequencies[0] = GK_BAR_FREQUENCY;
     gk_print(p->task, p->out, "%s(%u)\n{\n", whole ? "GK_STEP" : "GK_SHARE", p->form.number);
     for (uint32_t slot = 0; slot < p->routine->slots; slot++)
         if (!is_variable(p, slot))
             gk_print(p->task, p->out, "    __attribute__((unused)) GK_%s s%u GK_UNSET;\n",
                      p->is_number[slot] ? "NUMBER" : "BOOL", slot);
-    p->saved_count = 0;
     for (uint32_t at = 0; at < p->routine->count; at++) {
         const gk_insn insn = code[at];
         while (depth && ends[depth - 1] == at) gk_print(p->task, p->out, "%*s}\n", 4 * depth--, "");
@@ -195,6 +215,14 @@ static void print_function(printer *p, bool whole)
                      insn.wanted_truth ? "%*sif (GK_ANY(%s)) {\n" : "%*sif (GK_ANY(GK_fails(%s))) {\n",
                      indent, "", operand(p, insn.a, true));
             ends[depth++] = insn.index;
+            frequencies[depth] =
+                frequencies[depth - 1] * gk_branch_odds(cost_of(&code[at], &code[insn.index]));
+            gk_print(p->task, p->out, "%*sGK_FREQUENCY(%.0f);\n", indent + 4, "", ceil(frequencies[depth]));
+        } else if (whole && insn.op == GK_OP_SELECT && is_variable(p, insn.dst) &&
+                   (insn.b == insn.dst || insn.c == insn.dst)) {
+            gk_print(p->task, p->out, "%*sGK_SET_%s(%s, %u, %s);\n", indent, "",
+                     insn.c == insn.dst ? "IF" : "UNLESS", operand(p, insn.a, true), insn.dst,
+                     operand(p, insn.c == insn.dst ? insn.b : insn.c, false));
         } else if (insn.dst != GK_NO_SLOT && insn.op != GK_OP_CONST && insn.op != GK_OP_CELL &&
                    (whole || p->shared[at])) {
             const char *value = expression(p, insn);
@@ -236,17 +264,17 @@ static void write_all(gk_task *task, void *arg)
     for (uint32_t i = 0; i < GK_COUNT(samples); i++) {
         printer p = {task, &steps,
                      .form = {i, .fixed = fixed_options(samples[i].plain), .has_costs = !samples[i].plain}};
-        const gk_routine routine = compile(task, prelude, samples[i].orders, &p.form);
-        p.routine = &routine;
-        p.setter = GK_NEW(task, uint32_t, routine.slots);
-        p.is_number = GK_NEW(task, bool, routine.slots);
-        p.shared = GK_NEW(task, bool, routine.count);
-        p.saved = GK_NEW(task, bool, routine.count);
-        find_shared(&p);
-        gk_print(task, &steps, "#ifdef GK_SHARE\n");
-        print_function(&p, false);
+        find_variables(task, lower(task, prelude, samples[i].orders, "place()"), &p.form);
+        const gk_module *module = lower(task, prelude, samples[i].orders, "");
+        const gk_routine alone = compile(task, module, &p.form, true),
+                         in_vectors = compile(task, module, &p.form, false);
+        p.form.cost = in_vectors.cost / 4; /* an operation costs far less than a dispatch */
+        gk_print(task, &steps, "#if !defined(GK_IN_VECTORS)\n");
+        print_function(&p, &alone, true);
+        gk_print(task, &steps, "#elif defined(GK_SHARE)\n");
+        print_function(&p, &in_vectors, false);
         gk_print(task, &steps, "#else\n");
-        print_function(&p, true);
+        print_function(&p, &in_vectors, true);
         gk_print(task, &steps, "#endif\n");
         print_form(task, &forms, &p.form);
         gk_print(task, &list, " X(%u)", i);

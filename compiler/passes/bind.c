@@ -155,6 +155,7 @@ static gk_node fill_in(const gk_module *module, const gk_bindings *bindings, gk_
         break;
     case GK_OP_OPTION:
         if (index == GK_KEEPS_BOOKS) return number(bindings->keeps_books);
+        if (index == GK_BRANCHES_ALONE) return number(bindings->branches_alone);
         return !bindings->inputs || index == GK_VALIDATING ? number(!bindings->inputs)
                                                            : bindings->options[index];
     case GK_OP_SINK:

@@ -329,7 +329,7 @@ static gk_stage value_stage(const partitioning *s, const gk_value *values, size_
                                    .type = gk_at(s->graph, values[i])->type,
                                    .index = i,
                                    .arg = {copy.map[values[i]]}});
-    return (gk_stage){.graph = graph};
+    return (gk_stage){.graph = gk_remove_delays(s->plan, graph)};
 }
 
 /* The numbers of a module's sinks mean nothing to another module, so the maxima stand in for them. */

@@ -4,7 +4,8 @@
  *                          (with gk_defer_past_loops and gk_unroll, which take work out of loops)
  *   gk_extract_histograms  hands additions to bins over to a kernel that adds them up in tiles
  *   gk_partition           cuts the graph into stages that pass series to one another
- *                          (after gk_gate_ranks, which spares the ranks that nothing reads)
+ *                          (after gk_gate_ranks, which spares the ranks that nothing reads;
+ *                          and with gk_remove_delays, which frees a stage to run its bars in parallel)
  *   gk_specialize          makes the parameters that pick buffers constants, and optimizes again
  *   gk_split               splits a stage into a prologue, a body that runs on every bar, and an epilogue
  *   gk_schedule            orders one of those parts, and finds the work that a branch can skip
@@ -53,6 +54,7 @@ typedef struct {
     uint32_t indexed, index_cell;
     const gk_account_form *account; /* NULL, or the form whose variables are pinned */
     bool keeps_books;               /* the graph is to have the account's own work */
+    bool branches_alone;            /* see GK_BRANCHES_ALONE */
     double bars;                    /* of the longest symbol; 0 if that is not known */
     double unrolled;                /* the cost that loops may come to when they are written out */
 } gk_bindings;
@@ -140,6 +142,9 @@ gk_graph *gk_extract_histograms(gk_plan *plan, gk_graph *graph);
 
 gk_graph *gk_gate_ranks(const gk_graph *graph);
 
+/* Gives a shared stage's graph without state, if all its state only delays values by a bar. */
+gk_graph *gk_remove_delays(gk_plan *plan, gk_graph *graph);
+
 /* Whether gk_partition could find anything in the graph for the lines of a population to share. */
 bool gk_may_share(const gk_graph *graph);
 
@@ -169,6 +174,13 @@ gk_node gk_new_ring(gk_task *task, uint32_t *rows, uint32_t lookback);
 /* What the KEEP `kept` stored `lag` bars ago. */
 gk_value gk_recall(gk_graph *graph, gk_value kept, gk_value lag);
 
+/* Guesses how likely a block of this cost is to run. The long ones are the rare ones: they fill an order, or
+ * look for the worst path through a bar. */
+static inline double gk_branch_odds(double cost)
+{
+    return fmin(0.5, 60 / cost);
+}
+
 typedef struct {
     enum {
         GK_DO,    /* computes v */
@@ -181,6 +193,7 @@ typedef struct {
     } kind;
     gk_value v, from;
     bool holds;
+    float per_bar; /* an IF or a LOOP: a guess of how often its block runs */
 } gk_action;
 
 typedef struct {

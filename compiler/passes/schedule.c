@@ -5,7 +5,7 @@
  * whole filling of an order, costs nothing on most bars. The body of a loop is a region too. */
 #include "compiler/passes/passes.h"
 
-enum { MIN_SKIPPED = 8 /* cost */, MAX_REGION_DEPTH = 24 };
+enum { MIN_SKIPPED = 8 /* cost */, MAX_REGION_DEPTH = 24, USUAL_PASSES = 16 /* of a loop */ };
 
 typedef struct {
     uint32_t parent, holds;
@@ -26,6 +26,7 @@ typedef struct {
     gk_map by_key;
     uint32_t *home, *body; /* for each node, its region, and the body of its innermost loop (or BAR) */
     gk_value *next;
+    float per_bar; /* how often the block that is being emitted is guessed to run */
 } scheduling;
 
 enum { NOWHERE, BAR };
@@ -141,7 +142,7 @@ static void move_phis(scheduling *s, gk_value first, int k)
 {
     for (gk_value v = first; v; v = s->next[v])
         if (gk_at(s->graph, v)->op == GK_OP_PHI && !gk_is_arbitrary(s->graph, gk_at(s->graph, v)->arg[k]))
-            act(s, (gk_action){GK_MOVE, v, gk_at(s->graph, v)->arg[k], false});
+            act(s, (gk_action){.kind = GK_MOVE, .v = v, .from = gk_at(s->graph, v)->arg[k]});
 }
 
 /* Whether the node is emitted at a fixed point, such as before the bars, rather than with its region. */
@@ -160,12 +161,15 @@ static void emit_loop(scheduling *s, uint32_t body)
              test = gk_at(s->graph, loop)->arg[1];
     if (!first) return;
     move_phis(s, first, 0);
-    gk_value opening = act(s, (gk_action){.kind = GK_LOOP, .v = loop});
+    const float outside = s->per_bar;
+    s->per_bar *= USUAL_PASSES;
+    gk_value opening = act(s, (gk_action){.kind = GK_LOOP, .v = loop, .per_bar = s->per_bar});
     emit_region(s, body, test + 1);
     act(s, (gk_action){.kind = GK_WHILE, .v = test, .holds = true});
     emit_region(s, body, UINT32_MAX);
     move_phis(s, first, 1);
     act(s, (gk_action){.kind = GK_END, .from = opening});
+    s->per_bar = outside;
 }
 
 static void emit_sides(scheduling *s, gk_value select)
@@ -174,20 +178,29 @@ static void emit_sides(scheduling *s, gk_value select)
         region_key key = {s->home[select], holds, gk_at(s->graph, select)->arg[0]};
         uint32_t side = gk_map_get(&s->by_key, &key, sizeof key);
         if (!s->regions.at[side].first || s->regions.at[side].first > select) continue;
-        gk_value opening = act(s, (gk_action){.kind = GK_IF, .v = key.test, .holds = holds});
+        const float outside = s->per_bar;
+        s->per_bar *= (float)gk_branch_odds(s->regions.at[side].cost);
+        gk_value opening =
+            act(s, (gk_action){.kind = GK_IF, .v = key.test, .holds = holds, .per_bar = s->per_bar});
         emit_region(s, side, select);
         act(s, (gk_action){.kind = GK_END, .from = opening});
+        s->per_bar = outside;
     }
 }
 
 static void emit_region(scheduling *s, uint32_t index, gk_value before)
 {
     region *here = &s->regions.at[index];
+    /* The columns come first, so that a GPU waits for all of them at once. */
+    for (gk_value v = here->first; v && v < before; v = s->next[v])
+        if (gk_at(s->graph, v)->op == GK_OP_COLUMN && !is_emitted_separately(s, v))
+            act(s, (gk_action){.kind = GK_DO, .v = v});
     for (gk_value v; (v = here->first) && v < before; here->first = s->next[v]) {
         const gk_node *node = gk_at(s->graph, v);
         if (node->op == GK_OP_SELECT) emit_sides(s, v);
         if (node->op == GK_OP_EXIT) emit_loop(s, s->body[node->arg[1]]);
-        if (!is_emitted_separately(s, v)) act(s, (gk_action){.kind = GK_DO, .v = v});
+        if (node->op != GK_OP_COLUMN && !is_emitted_separately(s, v))
+            act(s, (gk_action){.kind = GK_DO, .v = v});
     }
 }
 
@@ -244,8 +257,12 @@ gk_order gk_schedule(const gk_graph *from)
     gk_graph *graph = order.graph;
     size_t count = graph->nodes.count;
     uint32_t *arrays = GK_NEW(graph->task, uint32_t, 3 * count);
-    scheduling s = {
-        .graph = graph, .order = order, .home = arrays, .body = arrays + count, .next = arrays + 2 * count};
+    scheduling s = {.graph = graph,
+                    .order = order,
+                    .home = arrays,
+                    .body = arrays + count,
+                    .next = arrays + 2 * count,
+                    .per_bar = 1};
     new_region(&s, (region){0}); /* NOWHERE */
     new_region(&s, (region){0}); /* BAR */
     find_bodies(&s);

@@ -192,6 +192,13 @@ gk_parts gk_split(const gk_plan *plan, const gk_graph *stage)
         const int op = gk_at(graph, v)->op;
         kept[v] = varies[v] && (s.copy[GK_BODY].live[v] || !(gk_is_pure(op) || gk_is_across(op)));
     }
+    /* The epilogue repeats a test of the state, such as `held != 0`, so that the body need not keep it. */
+    bool *is_saved = GK_NEW(task, bool, count);
+    GK_EACH_NODE (v, graph) {
+        const gk_node *node = gk_at(graph, v);
+        if (node->op == GK_OP_PHI && !node->arg[2]) is_saved[node->arg[1]] = true;
+        if (node->op == GK_OP_NE && is_saved[node->arg[0]] && !varies[node->arg[1]]) kept[v] = false;
+    }
     cut_at(&s, GK_EPILOGUE, kept);
     GK_EACH_NODE (v, graph)
         if (gk_at(graph, v)->op == GK_OP_SAVE) gk_copy_want(&s.copy[GK_EPILOGUE], v);

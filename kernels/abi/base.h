@@ -27,6 +27,15 @@ typedef unsigned long long uint64_t;
 #define GK_BARRIER() (void)0
 #endif
 
+/* Tells a GPU's assembler how often a block of code runs, if the loop over bars runs GK_BAR_FREQUENCY times.
+ * It then spills its registers in the rare blocks, and not on the usual path. */
+#define GK_BAR_FREQUENCY 100000
+#if defined(__CUDACC__) && __CUDACC_VER_MAJOR__ >= 13
+#define GK_FREQUENCY(times) asm volatile(".pragma \"frequency %0\";" ::"n"(times))
+#else
+#define GK_FREQUENCY(times) (void)0
+#endif
+
 /* Reinterpret a float as its bits, and back. */
 #ifdef __CUDACC__
 #define gk_bits_f32(x) __float_as_uint(x)

@@ -3,7 +3,7 @@
  * branch or loop of a program has one inside it, so all lanes arrive at the same one. */
 #pragma once
 
-#include "kernels/interp/warp.cuh"
+#include "kernels/interp/common.cuh"
 #include "kernels/ops/across.h"
 
 namespace gk

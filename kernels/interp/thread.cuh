@@ -5,7 +5,9 @@
  * between a run of such instructions and a run of the others, so the threads mostly stay together. */
 #pragma once
 
+#include "kernels/interp/strategy.cuh"
 #include "kernels/interp/team.cuh"
+#include "kernels/interp/warp.cuh"
 
 namespace gk
 {
@@ -13,11 +15,6 @@ namespace gk
 /* A short instruction is four bytes: op, dst, a, b. A COLUMN has its index in the last two, and a NEXT in the
  * last three. An instruction that does not fit becomes LONG, and is read from the bytecode. */
 constexpr uint32_t LONG = 0xff;
-
-/* Each of these sets is a range of opcodes from 0, so that testing for it takes a single comparison. */
-constexpr uint64_t COMMON = pure_ops<GK_COMMON>, INLINED = pure_ops<0, GK_BULKY>;
-constexpr int LAST_COMMON = 63 - __builtin_clzll(COMMON), LAST_INLINED = 63 - __builtin_clzll(INLINED);
-static_assert(!(COMMON & (COMMON + 1)) && !(INLINED & (INLINED + 1)), "the rows of ops.def are out of order");
 
 template <class T> GK_METHOD uint32_t shorten(gk_insn insn)
 {
@@ -42,21 +39,10 @@ template <class T> GK_METHOD T apply_common(uint32_t op, T a, T b)
     return result;
 }
 
-template <class T> GK_METHOD T apply_inline(uint32_t op, T a, T b)
-{
-    switch (op) {
-        // clang-format off
-#define GK_PURE(id, name, inputs, cost, flags) case GK_OP_##id: if constexpr (!((flags) & GK_BULKY)) return apply<T>(GK_OP_##id, a, b, 0); break;
-#include "kernels/abi/ops.def"
-        // clang-format on
-    }
-    return 0;
-}
-
 GK_OUTLINE void run_account(const gk_launch_args *args, uint32_t form, gk_coord at, double *slots,
                             size_t pitch)
 {
-    gk_run_account(args, form, GK_WARP_FORMS(GK_WARP_FULL_ACCOUNT), at, slots, pitch);
+    gk_run_account(args, form, GK_STRATEGY_FORMS(GK_STRATEGY_FULL), at, slots, pitch);
 }
 
 /* The thread's slots are `pitch` apart. With SHORT, it first copies its routine to `shorts`, likewise. */
@@ -130,6 +116,9 @@ GK_METHOD void interpret(const gk_launch_args *args, const gk_interp_launch &cod
     } else if constexpr (KIND == GK_THREAD_TEAMS) {
         if (GK_TAKES_PART(thread))
             run_team_interpreter(args, code, block, thread, GK_BLOCK_THREADS(blockDim.x));
+    } else if constexpr (GK_STRATEGY_FORMS(KIND) > 0) {
+        strategy_interpreter<KIND> strategy;
+        strategy.run(args, code, block, thread, shared);
     } else {
         warp_interpreter<T, KIND> warp;
         warp.run(args, code, block, (int32_t)thread, shared);
@@ -143,7 +132,7 @@ GK_METHOD void interpret(const gk_launch_args *args, const gk_interp_launch &cod
     X(GK_WARP_SMALL, float)   X(GK_WARP_SMALL, double) \
     X(GK_WARP_TINY, float)    X(GK_WARP_TINY, double) \
     X(GK_WARP_GENERAL, float) X(GK_WARP_GENERAL, double) \
-    X(GK_WARP_LIGHT_ACCOUNT, double) X(GK_WARP_MEDIUM_ACCOUNT, double) X(GK_WARP_FULL_ACCOUNT, double) \
+    X(GK_STRATEGY_LIGHT, double) X(GK_STRATEGY_MEDIUM, double) X(GK_STRATEGY_FULL, double) \
     X(GK_THREAD_SHARED, float) X(GK_THREAD_SHARED, double) X(GK_THREAD_GLOBAL, double) X(GK_THREAD_TEAMS, double)
 // clang-format on
 

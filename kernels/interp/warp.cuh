@@ -7,17 +7,12 @@
  * Threads share no data except the scalars. */
 #pragma once
 
-#include "kernels/interp/interp.h"
-#include "kernels/ops/account.h"
-#include "kernels/ops/execute.h"
+#include "kernels/interp/common.cuh"
 
 namespace gk
 {
 
 #ifdef __CUDACC__
-#define GK_METHOD __device__ __forceinline__
-#define GK_UNROLLED _Pragma("unroll")
-#define GK_ROLLED _Pragma("unroll 1")
 #define GK_ANY_THREAD(test) __any_sync(~0U, test)
 #define GK_ALL_ARRIVE() __syncwarp()
 /* Hides how an address was computed, or the assembler would recompute it in every handler. */
@@ -29,9 +24,6 @@ namespace gk
 #define GK_OPAQUE_FIELD(field) asm volatile("" : "+r"(field))
 constexpr int THREADS_AT_ONCE = GK_WARP;
 #else
-#define GK_METHOD inline
-#define GK_UNROLLED
-#define GK_ROLLED
 #define GK_ANY_THREAD(test) (test)
 #define GK_ALL_ARRIVE() (void)0
 #define GK_KEPT(address) (address)
@@ -41,31 +33,9 @@ constexpr int THREADS_AT_ONCE = 1;
 #endif
 #define GK_EACH_VALUE GK_UNROLLED for (int k = 0; k < K; k++)
 
-template <class T> GK_METHOD T apply(int op, T a, T b, T c)
-{
-    if constexpr (sizeof(T) == sizeof(float))
-        return gk_apply_f32(op, a, b, c);
-    else
-        return gk_apply_f64(op, a, b, c);
-}
-
-template <class T> GK_METHOD T value_of(gk_series series, int32_t bar, uint32_t tuple)
-{
-    return sizeof(T) == sizeof(float) ? (T)gk_load_f32(series, bar, tuple)
-                                      : (T)gk_load_f64(series, bar, tuple);
-}
-
 template <class T> GK_METHOD int32_t lag_of(T bars)
 {
     return sizeof(T) == sizeof(float) ? gk_lag_f32((float)bars) : gk_lag_f64(bars);
-}
-
-/* The slow paths are not inlined, so that all the kernels share one copy. */
-template <bool ATOMICS>
-GK_OUTLINE double step(const gk_launch_args *args, const gk_insn *insn, gk_coord at, double a, double b,
-                       double c)
-{
-    return gk_execute(args, *insn, at, a, b, c, ATOMICS);
 }
 
 GK_OUTLINE double step_pure(int op, int type, double a, double b, double c)
@@ -108,27 +78,18 @@ struct packed {
     // clang-format on
 };
 
-/* A bit for each pure operation that has all the flags WITH and none of the flags WITHOUT. */
-// clang-format off
-template <int WITH, int WITHOUT = 0> constexpr uint64_t pure_ops = 0
-#define GK_PURE(id, name, inputs, cost, flags) | (uint64_t)(((flags) & (WITH | WITHOUT)) == WITH) << GK_OP_##id
-#include "kernels/abi/ops.def"
-    ;
-// clang-format on
-
 template <int ACTION, int WITH = 0, int WITHOUT = 0>
 constexpr bool is_pure = ACTION < 64 && pure_ops<WITH, WITHOUT> >> ACTION % 64 & 1;
 
 /* Whether a word with this action may store the accumulator in the row `to`. STEP writes that row itself. */
 template <int ACTION>
 constexpr bool stores = !is_pure<ACTION, GK_LOGIC> && ACTION != GK_OP_NEXT && ACTION != GK_OP_SKIP &&
-                        ACTION != GK_OP_STEP && ACTION != GK_OP_BIT && ACTION != GK_OP_ACCOUNT;
+                        ACTION != GK_OP_STEP && ACTION != GK_OP_BIT;
 
 static_assert(GK_H_END < GK_H_JUMP, "a handler's number is a byte");
 
 template <class T, gk_interpreter KIND> struct warp_interpreter {
-    static constexpr int BYTES = GK_VECTOR_OF(KIND), WIDTH = BYTES / sizeof(T),
-                         K = GK_WARP_VECTORS(KIND) * WIDTH;
+    static constexpr int WIDTH = GK_VECTOR / sizeof(T), K = GK_WARP_VECTORS(KIND) * WIDTH;
     static constexpr int REGISTERS = KIND == GK_WARP_GENERAL ? 1 : GK_IN_ROW;
     template <class Value, int COUNT> struct alignas(COUNT * sizeof(Value)) vector {
         Value value[COUNT];
@@ -163,12 +124,6 @@ template <class T, gk_interpreter KIND> struct warp_interpreter {
     packed word;
     T registers[REGISTERS][K];
 
-    /* An account depends on the bar before, so its kinds need no code to run across bars. */
-    GK_METHOD bool across() const
-    {
-        return GK_WARP_FORMS(KIND) == 0 && across_bars;
-    }
-
     GK_METHOD bool is_active(int k) const
     {
         return active >> k & 1;
@@ -184,14 +139,14 @@ template <class T, gk_interpreter KIND> struct warp_interpreter {
     GK_METHOD gk_coord coord(int k) const
     {
         int32_t ahead = k * GK_WARP < remaining ? k * GK_WARP : remaining - 1;
-        return across() ? gk_coord{lane, bar + ahead} : gk_coord{lane + (uint32_t)ahead, bar};
+        return across_bars ? gk_coord{lane, bar + ahead} : gk_coord{lane + (uint32_t)ahead, bar};
     }
 
     /* ---- Shared memory ---- */
 
     template <class Value, int COUNT> GK_METHOD vector<Value, COUNT> &part(uint32_t offset, int index) const
     {
-        return *(vector<Value, COUNT> *)(rows + offset * GK_GRAIN + index * GK_WARP * BYTES);
+        return *(vector<Value, COUNT> *)(rows + offset * GK_GRAIN + index * GK_WARP * GK_VECTOR);
     }
 
     template <class Value, int COUNT> GK_METHOD void read_row(uint32_t offset, Value (&values)[K]) const
@@ -313,9 +268,9 @@ template <class T, gk_interpreter KIND> struct warp_interpreter {
     {
         gk_series series = args->series[word.index()];
         if (sizeof(T) == sizeof(float) || series.type == GK_TYPE_F32)
-            write(values, gk_address_f32(series, {lane, bar}), across() ? series.pitch : 1);
+            write(values, gk_address_f32(series, {lane, bar}), across_bars ? series.pitch : 1);
         else
-            write(values, gk_address_f64(series, {lane, bar}), across() ? series.pitch : 1);
+            write(values, gk_address_f64(series, {lane, bar}), across_bars ? series.pitch : 1);
     }
 
     GK_METHOD void scatter(const T (&values)[K], const T (&tuples)[K]) const
@@ -422,8 +377,8 @@ template <class T, gk_interpreter KIND> struct warp_interpreter {
     {
         if (!--passes) return;
         jump_if(true);
-        bar += across() ? K * GK_WARP : 1;
-        if (across())
+        bar += across_bars ? K * GK_WARP : 1;
+        if (across_bars)
             set_remaining(remaining - K * GK_WARP);
         else
             run_feeds();
@@ -512,10 +467,6 @@ template <class T, gk_interpreter KIND> struct warp_interpreter {
                                          : (T)gk_entry_f64(args, word.index(), a[k], b[k]);
         } else if constexpr (ACTION == GK_OP_BIT) {
             mask_at(word.mask()) = read_bits();
-        } else if constexpr (ACTION == GK_OP_ACCOUNT) {
-            if constexpr (GK_WARP_FORMS(KIND) > 0)
-                gk_run_account(args, word.index(), GK_WARP_FORMS(KIND), coord(0), (double *)(rows + GK_SPARE),
-                               GK_WARP);
         } else if constexpr (ACTION == GK_OP_STEP) {
             step_each();
         } else if constexpr (ACTION == GK_OP_SKIP) {
@@ -574,13 +525,13 @@ template <class T, gk_interpreter KIND> struct warp_interpreter {
         const gk_lane_range range = gk_item_range(args, item);
         across_bars = args->across_bars;
         scalars = GK_KEPT(shared);
-        rows = GK_KEPT(shared + thread * BYTES);
+        rows = GK_KEPT(shared + thread * GK_VECTOR);
         masks = GK_KEPT(shared + thread * sizeof(uint32_t));
-        lane = range.first + (across() ? 0 : thread);
-        bar = gk_item_begin(args, item) + (across() ? thread : 0);
+        lane = range.first + (across_bars ? 0 : thread);
+        bar = gk_item_begin(args, item) + (across_bars ? thread : 0);
         const int32_t bars = gk_item_end(args, item) - gk_item_begin(args, item);
-        passes = across() ? (bars - 1) / (K * GK_WARP) + 1 : bars;
-        set_remaining((across() ? bars : (int32_t)range.count) - thread);
+        passes = across_bars ? (bars - 1) / (K * GK_WARP) + 1 : bars;
+        set_remaining((across_bars ? bars : (int32_t)range.count) - thread);
         start(routines.words + range.routine, (uint32_t)thread);
         dispatch();
     }

@@ -202,14 +202,19 @@ GK_INLINE double gk_div_sparse(double a, double b)
     return a / b;
 }
 
-/* Prefetches the values that a block reads on a bar. `value` is that of the thread's first lane. Those of a
- * large team lie side by side, so each thread asks for four. */
-GK_INLINE void gk_prefetch_team(gk_series series, int32_t bar, uint32_t value, uint32_t size)
+/* The bit of the value that lies `further` values past `first`. */
+GK_INLINE bool gk_load_near_bit(gk_series series, int32_t bar, uint32_t first, uint32_t further)
+{
+    return GK_READ_ONLY(gk_bits_word(series, bar, first) + further) & gk_bit_mask(series, bar);
+}
+
+/* Prefetches the values that a large team reads on a bar. They lie side by side, so each thread asks for
+ * four. `value` is that of the thread's first lane. */
+GK_INLINE void gk_prefetch_team(gk_series series, int32_t bar, uint32_t value)
 {
 #ifdef __CUDACC__
-    const uint32_t step = size > GK_SMALL_TEAM ? 3 : 0;
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(gk_locate(series, bar, value + step * threadIdx.x)));
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(gk_locate(series, bar, value + 3 * threadIdx.x)));
 #else
-    (void)series, (void)bar, (void)value, (void)size;
+    (void)series, (void)bar, (void)value;
 #endif
 }

@@ -7,11 +7,12 @@
  *   GK_NUMBER, GK_BOOL              the types of a value
  *   GK_UNSET                        the initializer of a value that is yet to be set
  *   GK_GET(slot), GK_SET(slot, x)   the account's variables
+ *   GK_SET_IF, GK_SET_UNLESS        (truth, slot, x) set one only in some lanes
  *   GK_ALL(x)                       x in every lane
  *   GK_ANY(truth)                   whether the truth holds in any lane
  *   GK_add, GK_lt, ...              the operations of ops.def
  *
- * runtime/backend/cpu/account_vectors.h defines them for vectors of lanes. */
+ * runtime/backend/cpu/account_vectors.h defines them for vectors of lanes, along with GK_IN_VECTORS. */
 #pragma once
 
 #include "kernels/ops/ops.h"
@@ -25,6 +26,10 @@
 #define GK_UNSET = 0
 #define GK_GET(slot) slots[((slot)-1) * pitch]
 #define GK_SET(slot, x) GK_GET(slot) = x
+#define GK_SET_IF(truth, slot, x)                                                                            \
+    if (truth) GK_SET(slot, x)
+#define GK_SET_UNLESS(truth, slot, x)                                                                        \
+    if (!(truth)) GK_SET(slot, x)
 #define GK_ALL(x) (x)
 #define GK_ANY(truth) (truth)
 #define GK_copy(a) (a)

@@ -88,6 +88,7 @@ gk_stage gk_bind_program(gk_task *task, const gk_batch *batch, const gk_plan *pl
                                 plan->population || module->index_params ? UNROLLED_IN_EACH : UNROLLED};
     bindings.account = gk_choose_account(batch, grid);
     bindings.keeps_books = !bindings.account;
+    bindings.branches_alone = batch->mode == GK_JIT;
     gk_graph *graph = gk_bind(task, module, &bindings);
     /* The lines of a population may differ in precision, but they fill the same series. */
     GK_EACH_NODE (v, graph)

@@ -63,3 +63,25 @@ def test_a_portfolio_is_the_same_in_stages_and_tiles_as_in_one_piece(seed):
     want = gk.run(source, symbols, portfolio=True, optimize=False, **options)
     np.testing.assert_array_equal(got.results, want.results, source)
     np.testing.assert_array_equal(got.series, want.series, source)
+
+
+DELAYED = """param a = 1..8; param b = 1..32; var last = 5; var total = 0
+total += b * sqrt(abs(last - close))
+out y = total
+last = a * high + low"""
+
+
+def test_a_stage_whose_only_state_is_a_delay_runs_its_bars_in_parallel(gkrun):
+    stages = gkrun("-", "-p", "b=1..65536", "--emit=bytecode", stdin=DELAYED).stdout.split("\nstage ")
+    assert ["bars in any order" in stage for stage in stages[1:]] == [True, False]
+
+
+@pytest.mark.parametrize("tile_bars", [1, 7, 100])
+def test_a_shared_delay_keeps_its_start_and_crosses_time_tiles(tile_bars):
+    bars = random_bars(40, 1)
+    a, b = np.arange(1, 9)[:, None, None], np.arange(1, 33)[:, None]
+    last = np.roll(a * bars.high.to_numpy() + bars.low.to_numpy(), 1, axis=2)
+    last[..., 0] = 5
+    wanted = np.cumsum(b * np.sqrt(abs(last - bars.close.to_numpy())), axis=2)
+    got = gk.run(DELAYED, bars, mode="cpu", threads=1, series=True, tile_bars=tile_bars)
+    np.testing.assert_array_equal([got.lane(i).series.y for i in range(256)], wanted.reshape(256, 40))

@@ -31,6 +31,7 @@ SATURATION_LANES = 5000  # enough lanes for gk to compute values with state once
 MAX_COST = 300_000  # of one case, which keeps the reference quick
 METRICS = ["final_equity", "trades", "win_rate", "exposure"]
 SCALES = [0.5, 1, 2]
+OUTCOMES = {"<": np.less, "<=": np.less_equal, "==": np.equal, "!=": np.not_equal, ">": np.greater}
 
 
 def saturates(seed):
@@ -190,7 +191,56 @@ def program_case(rng, seed):
     for key, name, text in expected:
         if name in program.inexact:
             lines += [f"# tolerance: {6e-7 if program.single else 1.5e-15}", f"# {key} {name}: {text}"]
-    return [*lines, tree.text(program)]
+    text = tree.text(program)
+    # An order changes none of the answers, but a GPU then runs the program in its strategy interpreter. A
+    # strategy has no default out, and must not look ahead.
+    if seed % 5 == 2 and ("out " in text or not series) and "fir(" not in text:
+        return [*lines, *never_trades(len(next(iter((series or table).values())))), text]
+    return [*lines, text]
+
+
+def never_trades(lanes):
+    return ["# option metrics: trades", f"# result trades: {spaced([0] * lanes)}", "flat()"]
+
+
+def long_strategy_case(rng, size):
+    """Has more tests, shared series or variables than the strategy interpreter has quick places for."""
+    bars, (tests, sums) = 70, [(5, 2), (14, 9), (45, 9), (14, 2), (45, 20), (5, 260)][size % 6]
+    close = np.array([rng.randint(1, 9) for _ in range(bars)], float)
+    lags, levels = np.arange(1, 9)[:, None, None], np.arange(1.0, 10)[None, :, None]
+    text = ["param lag = 1..8", "param level = 1..9", "var turns = 0", "turns += position == 0"]
+    turns, truths, totals = np.arange(1.0, bars + 1), [], np.zeros((sums, 8, 9, bars))
+    for i in range(tests):
+        back, sign = rng.randint(0, 5), rng.choice(["<", "<=", "==", "!=", ">"])
+        past = np.array([np.append([np.nan] * (lag + back), close)[:bars] for lag in lags.flat])[:, None]
+        right, values = rng.choice(
+            [("close", close), ("level", levels), (f"turns % {i + 2}", turns % (i + 2))]
+        )
+        text.append(f"t{i} = highest(close, 1)[lag + {back}] + {i % 3} {sign} {right}")
+        truths.append(OUTCOMES[sign](past + i % 3, values) & ~np.isnan(past))
+
+    def condition(depth):
+        if not depth:
+            i = rng.randrange(tests)
+            return f"t{i}", truths[i]
+        (a, x), (b, y) = condition(depth - 1), condition(rng.randrange(depth))
+        return rng.choice(
+            [(f"({a} and {b})", x & y), (f"({a} or {b})", x | y), (f"(not {a} and {b})", ~x & y)]
+        )
+
+    text += [f"var s{i} = 0" for i in range(sums)]
+    for i in [*range(sums), *rng.choices(range(sums), k=tests)]:
+        (outer, x), (inner, y) = condition(rng.randint(0, 4)), condition(rng.randint(0, 1))
+        text.append(f"if {outer} {{ if {inner} {{ s{i} += 1 }} else {{ s{i} -= 3 }} }}")
+        totals[i] += np.where(x, np.where(y, 1, -3), 0)
+    text += ["result total = " + " + ".join(f"{i % 7 + 1} * s{i}" for i in range(sums))]
+    total = sum((i % 7 + 1) * totals[i].sum(axis=2) for i in range(sums))
+    return [
+        f"# input close: {spaced(close)}",
+        f"# result total: {spaced(total.flat)}",
+        *never_trades(72),
+        *text,
+    ]
 
 
 def random_line(rng, size, columns, fields):
@@ -234,7 +284,10 @@ def population_case(rng, seed):
 
 def random_program(seed):
     rng = random.Random(seed)
-    lines = strategy_case(rng) if seed % 50 == 6 else program_case(rng, seed)
+    if seed % 100 == 31:
+        lines = long_strategy_case(rng, seed // 100)
+    else:
+        lines = strategy_case(rng) if seed % 50 == 6 else program_case(rng, seed)
     return "\n".join([f"## seed {seed}", "# warning: *", *lines, "", ""])
 
 

@@ -109,8 +109,11 @@ static void programs_use_no_local_memory(void **state)
     for (size_t i = 0; i < found.gl_pathc; i++) {
         char *source = emit_cuda(found.gl_pathv[i]);
         long bytes = local_bytes(source, ARCHITECTURE);
-        /* A team's thread holds the accounts of four lanes, so some of their values may spill. */
-        const long allowed = strstr(source, "    GK_TAKE_TEAMS(") ? 512 : 0;
+        /* A team's thread holds the accounts of four lanes, so some of their values may spill. So may those
+         * of a long routine, in the branches that the assembler is told are rare. */
+        const long allowed = strstr(source, "    GK_TAKE_TEAMS(")  ? 512
+                             : strstr(source, "    GK_FREQUENCY(") ? 256
+                                                                   : 0;
         free(source);
         if (bytes > allowed) fail_msg("%s has %ld bytes of local memory", found.gl_pathv[i], bytes);
     }

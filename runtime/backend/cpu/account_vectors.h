@@ -10,9 +10,12 @@
 
 #include "kernels/ops/ops.h"
 
+#define GK_IN_VECTORS
 #define GK_UNSET = {0}
 #define GK_GET(slot) VECTOR(load)(slots + ((slot)-1) * (size_t)GK_CPU_ROW_PITCH)
 #define GK_SET(slot, x) VECTOR(store)(slots + ((slot)-1) * (size_t)GK_CPU_ROW_PITCH, x)
+#define GK_SET_IF(truth, slot, x) GK_SET(slot, GK_select(truth, x, GK_GET(slot)))
+#define GK_SET_UNLESS(truth, slot, x) GK_SET(slot, GK_select(truth, GK_GET(slot), x))
 #define GK_ALL VECTOR(set1)
 #define GK_copy(a) (a)
 #define GK_add VECTOR(add)

@@ -13,10 +13,10 @@ enum {
 
 static uint32_t warp_width(gk_interpreter kind, bool is_f32)
 {
-    return GK_WARP * GK_WARP_VECTORS(kind) * GK_VECTOR_OF(kind) / (is_f32 ? sizeof(float) : sizeof(double));
+    return GK_WARP * GK_WARP_VECTORS(kind) * GK_VECTOR / (is_f32 ? sizeof(float) : sizeof(double));
 }
 
-/* A work's words for one kind of team. */
+/* A work's words for one kind of warp interpreter. */
 typedef struct {
     gk_interpreter kind;
     gk_words words;
@@ -59,11 +59,8 @@ static const uint32_t *use_warp_interpreter(gk_engine *engine, gk_card card, con
 {
     warp_code best = {0};
     double least = INFINITY;
-    bool has_account = false;
-    for (size_t i = 0; i < work->count; i++) has_account |= gk_has_op(&work->routines[i], GK_OP_ACCOUNT);
-    const gk_interpreter last = has_account ? GK_WARP_FULL_ACCOUNT : GK_WARP_GENERAL;
-    for (gk_interpreter kind = has_account ? GK_WARP_LIGHT_ACCOUNT : GK_WARP_LARGE; kind <= last; kind++) {
-        if (best.starts && kind >= GK_WARP_GENERAL) break; /* each of these is slower than those before it */
+    for (gk_interpreter kind = GK_WARP_LARGE; kind <= GK_WARP_GENERAL; kind++) {
+        if (best.starts && kind == GK_WARP_GENERAL) break; /* which is slower than any of the others */
         gk_warp_shape shape = {kind, w->code.is_f32, w->layout.across_bars};
         warp_code code = translate_all(engine->task, work, shape, code_starts, card.shared_bytes);
         double cycles = code.bytes <= card.shared_bytes ? warp_cycles(card, work, w, &code) : INFINITY;
@@ -75,6 +72,35 @@ static const uint32_t *use_warp_interpreter(gk_engine *engine, gk_card card, con
     w->code.shared_bytes = (uint32_t)best.bytes;
     w->width = warp_width(best.kind, w->code.is_f32);
     return best.starts;
+}
+
+/* How many forms of the native account it takes to have those of all the routines. */
+static uint32_t count_forms(const gk_work *work)
+{
+    uint32_t forms = 0;
+    for (const gk_routine *routine = work->routines; routine < work->routines + work->count; routine++)
+        for (const gk_insn *insn = routine->code; insn < routine->code + routine->count; insn++)
+            if (insn->op == GK_OP_ACCOUNT) forms = GK_MAX(forms, insn->index + 1);
+    return forms;
+}
+
+/* As use_warp_interpreter. */
+static const uint32_t *use_strategy_interpreter(gk_engine *engine, gk_card card, const gk_work *work,
+                                                gk_interp_work *w, const uint32_t *code_starts)
+{
+    gk_strategy_words words = {0};
+    uint32_t *starts = GK_NEW(engine->task, uint32_t, work->count);
+    for (size_t i = 0; i < work->count; i++) {
+        starts[i] = (uint32_t)words.count;
+        const size_t bytes = gk_translate_strategy(engine->task, &words, &work->routines[i], code_starts[i]);
+        if (bytes > card.shared_bytes) return NULL;
+        w->code.shared_bytes = GK_MAX(w->code.shared_bytes, (uint32_t)bytes);
+    }
+    const uint32_t forms = count_forms(work);
+    for (w->code.kind = GK_STRATEGY_LIGHT; GK_STRATEGY_FORMS(w->code.kind) < forms;) w->code.kind++;
+    w->code.strategy_words = gk_upload(engine, words.at, words.count, sizeof *words.at);
+    w->width = GK_WARP;
+    return starts;
 }
 
 static bool has_atomics(const gk_work *work)
@@ -130,7 +156,9 @@ void gk_prepare_interp(gk_engine *engine, gk_card card, gk_work *work)
         bool few = gk_has_few_lanes(work);
         bool population = few && work->count > 4 * card.processors;
         w->layout.across_bars = work->parallel && !work->once && few;
-        starts = population ? NULL : use_warp_interpreter(engine, card, work, w, code_starts);
+        starts = population          ? NULL
+                 : count_forms(work) ? use_strategy_interpreter(engine, card, work, w, code_starts)
+                                     : use_warp_interpreter(engine, card, work, w, code_starts);
         if (!starts) {
             use_thread_interpreter(engine, card, work, w, longest);
             starts = code_starts;
