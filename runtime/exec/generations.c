@@ -9,8 +9,7 @@
 enum {
     CHUNK = 1024,
     LANES_PER_THREAD = 1 << 14,
-    PART =
-        1 << 18, /* lanes that fill a GPU; it runs one part of a generation while the host makes the next */
+    PART = 1 << 18,         /* lanes that fill a GPU; it runs one such part while the host makes the next */
     MOST_COVERED = 1 << 24, /* values of axes, in the lanes that cover all the tuples */
     TIME_TILE = 256 /* the least that a tile takes; a longer one is within the engine's limit for series */
 };
@@ -256,7 +255,7 @@ static resident open_resident(gk_tile *tile)
     double since = gk_now();
     gk_start_tile(tile);
     for (int32_t begin = 0, end; begin < tile->bars; begin = end) {
-        end = tile->bars - begin < tile->time_tile ? tile->bars : begin + tile->time_tile;
+        end = gk_bar_after(tile, begin, tile->time_tile);
         gk_advance_series(tile, begin, end);
         gk_run_shared_stages(tile, begin, end);
         engine->call.wait(engine);
@@ -291,15 +290,6 @@ static void fill_chunk(gk_task *task, gk_arena *keep, size_t chunk, void *user)
         }
 }
 
-/* Makes a tile's GPU the current one. */
-static gk_tile *turn_to(const resident *all, size_t tiles, size_t index, size_t *at_work)
-{
-    gk_tile *tile = all[index].tile;
-    *at_work = index;
-    if (tiles > 1) tile->engine->call.resume(tile->engine);
-    return tile;
-}
-
 /* The candidates from lane `first` on, in as many tiles as their generation has lanes for. */
 typedef struct {
     uint64_t first, end;
@@ -322,15 +312,15 @@ static round_of_tiles make_round(resident *all, size_t tiles, uint64_t first)
 }
 
 /* Runs a round, and gives the next. That is made while the engines work, unless it starts a generation. */
-static round_of_tiles run_round(resident *all, size_t tiles, size_t *at_work, round_of_tiles now,
-                                double *done, double to_do)
+static round_of_tiles run_resident_round(gk_runner *run, resident *all, round_of_tiles now)
 {
+    const size_t tiles = run->worker_count;
     gk_engine *engine = all->tile->engine;
     const bool ends_generation = now.end == gk_end_of_generation(all->tile->batch, now.first);
     round_of_tiles next = {0};
     double since = gk_now();
     for (size_t i = 0; i < now.count; i++) {
-        gk_tile *tile = turn_to(all, tiles, i, at_work);
+        gk_tile *tile = &gk_turn_to(run, i)->tile;
         tile->first = now.first + i * tile->count;
         GK_EACH_IN (const given_cell, own, all[i].cells)
             gk_copy_cell(tile, own->cell, own->values, GK_TO_ENGINE);
@@ -338,15 +328,15 @@ static round_of_tiles run_round(resident *all, size_t tiles, size_t *at_work, ro
     }
     gk_charge(engine, GK_SECONDS_UPLOAD, &since);
     for (int32_t begin = 0, end, bars = all->tile->bars; begin < bars; begin = end) {
-        end = bars - begin < all->slice ? bars : begin + all->slice;
+        end = gk_bar_after(all->tile, begin, all->slice);
         for (size_t i = 0; i < now.count; i++) {
-            gk_run_last_stage(turn_to(all, tiles, i, at_work), begin, end);
+            gk_run_last_stage(&gk_turn_to(run, i)->tile, begin, end);
             if (end == bars) gk_finish_tile(all[i].tile);
         }
         if (!begin && !ends_generation) next = make_round(all, tiles, now.end);
         for (size_t i = 0; !begin && i < tiles; i++) judge(&all[i].judging);
         for (size_t i = 0; i < now.count; i++) {
-            gk_tile *tile = turn_to(all, tiles, i, at_work);
+            gk_tile *tile = &gk_turn_to(run, i)->tile;
             tile->engine->call.wait(tile->engine);
             gk_charge(engine, GK_SECONDS_KERNEL, &since);
             gk_check_faults(tile);
@@ -355,31 +345,32 @@ static round_of_tiles run_round(resident *all, size_t tiles, size_t *at_work, ro
         }
         if (end == bars && ends_generation) next = make_round(all, tiles, now.end);
         gk_charge(engine, GK_SECONDS_UPLOAD, &since);
-        *done += (double)(now.end - now.first) * (end - begin);
-        gk_report_progress(engine->task, engine->ctx, fmin(*done / to_do, 1));
+        run->done += (double)(now.end - now.first) * (end - begin);
+        gk_report_run(run);
     }
     return next;
 }
 
-bool gk_run_resident(gk_tile *const *tiles, size_t count, size_t *at_work, double *done, double to_do)
+bool gk_run_resident(gk_runner *run)
 {
-    const gk_batch *batch = tiles[0]->batch;
-    const uint32_t size = evolution_of(tiles[0])->size, team = team_size(tiles[0]);
+    const size_t count = run->worker_count;
+    const uint32_t size = run->lanes.grid.evolution->size, team = (uint32_t)run->lanes.positions;
     uint32_t candidates = size; /* in a tile; they have to divide a generation evenly */
-    for (size_t i = 0; i < count; i++) {
-        if (!count_cover(tiles[i])) return false;
-        while (candidates > 1 && (candidates > count_candidates(tiles[i]) || candidates * count > size))
+    for (gk_worker *w = run->workers; w < run->workers + count; w++) {
+        w->tile = (gk_tile){&run->batch, &w->engine, .count = (uint32_t)w->most_lanes};
+        if (!count_cover(&w->tile)) return false;
+        while (candidates > 1 && (candidates > count_candidates(&w->tile) || candidates * count > size))
             candidates /= 2;
     }
-    while (!batch->lanes->job->tile_lanes && candidates > 1 && (size_t)candidates * team >= 2 * PART)
-        candidates /= 2;
-    resident *all = GK_NEW(batch->lanes->task, resident, count);
+    while (!run->job->tile_lanes && candidates > 1 && (size_t)candidates * team >= 2 * PART) candidates /= 2;
+    resident *all = GK_NEW(run->lanes.task, resident, count);
     for (size_t i = 0; i < count; i++) {
-        all[i].tile = tiles[i];
-        turn_to(all, count, i, at_work)->count = candidates * team;
-        all[i] = open_resident(tiles[i]);
+        gk_tile *tile = &gk_turn_to(run, i)->tile;
+        tile->count = candidates * team;
+        all[i] = open_resident(tile);
     }
     for (round_of_tiles next = make_round(all, count, 0); next.count;)
-        next = run_round(all, count, at_work, next, done, to_do);
+        next = run_resident_round(run, all, next);
+    gk_release_engines(run);
     return true;
 }

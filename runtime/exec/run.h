@@ -1,5 +1,5 @@
 /* Carries out gk_run: it cuts a job's lanes into batches and those into tiles, runs each tile over its bars,
- * and collects the result.
+ * and collects the result. runner.h has a map of the files.
  *
  * A small run is nearly all planning. So if a run was one small tile, the job keeps its plan and leaves that
  * tile open, and the same job on the same table then only starts the tile again. */
