@@ -21,8 +21,6 @@ typedef struct {
     gk_loaded loaded;
     gk_block *lines, *owners;
     size_t count, room;
-    uint32_t followed; /* which of the follower's symbols the row is of, in a long panel */
-    bool given;        /* the follower has had a bar */
     gk_oddity notes, short_rows, long_fields, doubts;
     gk_oddity dateless; /* rows without a date: harmless as a footer, but an error if a bar follows */
 } loader;
@@ -164,15 +162,14 @@ static bool store_symbol(loader *load, const gk_row *row)
     const char *symbol = gk_field_at(row, load->layout.symbol);
     if (reader->follower && reader->wanted.names.count) {
         if (!gk_is_wanted(reader, symbol)) return false;
-        load->followed = gk_number_of(reader->task, &reader->wanted, symbol);
+        load->loaded.followed = gk_number_of(reader->task, &reader->wanted, symbol);
         return true;
     }
     uint32_t *owner = (uint32_t *)load->owners->at + load->count;
     bool same = load->count && !strcmp(symbol, symbols->names.at[owner[-1]]);
     *owner = same ? owner[-1] : gk_number_of(reader->task, symbols, symbol);
     if (reader->follower && load->layout.surely_symbols && *owner + 1 < symbols->names.count)
-        gk_read_fail(reader, row->line,
-                     "--follow needs to know the symbols, and there are several: name them with --symbols");
+        gk_refuse_unnamed_symbols(reader, row->line);
     return true;
 }
 
@@ -289,94 +286,26 @@ static void make_plain_table(loader *load)
     }
 }
 
-/* ---- Following -------------------------------------------------------------------------------------- */
-
-/* The first row decides which columns the table has. */
-static void start_following(loader *load)
-{
-    gk_reader *reader = load->reader;
-    gk_loaded *loaded = &load->loaded;
-    const char *symbol = NULL;
-    list_columns(load);
-    gk_name_wide_columns(reader, loaded);
-    GK_EACH_IN (const gk_loaded_column, c, loaded->columns) {
-        if (c->symbol && reader->wanted.names.count && !gk_is_wanted(reader, c->symbol)) continue;
-        if (c->symbol && symbol && strcmp(c->symbol, symbol) != 0 && reader->wanted.names.count) continue;
-        if (c->symbol && symbol && strcmp(c->symbol, symbol) != 0)
-            gk_read_fail(
-                reader, 0,
-                "--follow needs to know the symbols, and there are several: name them with --symbols");
-        symbol = c->symbol ? c->symbol : symbol;
-        gk_table_append_header(reader->task, reader->table, c->header, GK_F64, c->data.values);
-    }
-    gk_table_name_roles(reader->table);
-    reader->table->ticks = loaded->ticks && !gk_has_ranges(reader->table);
-}
-
-static void call_follower(gk_reader *reader)
-{
-    if (reader->follower(reader->user, reader->table)) gk_fail(reader->task, GK_FAULT_CANCEL, "cancelled");
-}
-
-/* For a follower of several symbols. A long panel's row is one bar, and a wide one's has a bar of each. */
-static void hand_over_symbols(loader *load)
-{
-    gk_reader *reader = load->reader;
-    gk_table *table = reader->table;
-    const bool is_long = load->layout.symbol < load->layout.width;
-    bool has_symbols = false;
-    GK_EACH_IN (const gk_loaded_column, c, load->loaded.columns) has_symbols |= c->symbol != NULL;
-    for (size_t i = 0; i < reader->wanted.names.count; i++) {
-        if (is_long && i != load->followed) continue;
-        size_t found = 0;
-        table->symbol = reader->wanted.names.at[i];
-        GK_EACH_IN (const gk_loaded_column, c, load->loaded.columns) {
-            found += !c->symbol;
-            for (size_t k = 0; c->symbol && !strcmp(c->symbol, table->symbol) && k < table->width; k++)
-                if (!strcmp(table->labels[k], c->header)) table->columns[k].values = c->data.values, found++;
-        }
-        if (found < table->width || (!is_long && !has_symbols))
-            gk_fail(reader->task, GK_FAULT_INPUT,
-                    "--symbols names %s, and the data lacks that symbol or one of its columns",
-                    gk_quote(reader, table->symbol));
-        call_follower(reader);
-    }
-}
-
-/* Gives the row just loaded to the follower, as the table's only row. The bar before it is kept as the row
- * after, to compare with. */
+/* Gives the row just loaded to the follower, and makes room for the next in its place. */
 static void hand_over(loader *load)
 {
     gk_reader *reader = load->reader;
-    gk_table *table = reader->table;
-    uint32_t line = *(uint32_t *)load->lines->at;
     if (load->timeline.dates->at && !reader->date_order)
-        gk_read_fail(reader, line, "one row cannot show the order of %s: pass --date-format dmy, mdy or ymd",
+        gk_read_fail(reader, *(uint32_t *)load->lines->at,
+                     "one row cannot show the order of %s: pass --date-format dmy, mdy or ymd",
                      load->timeline.ambiguous_text);
     if (load->layout.backwards) gk_read_fail(reader, 0, "--follow needs the oldest row first");
-    table->rows = 1;
+    reader->table->rows = 1;
     load->count = 0;
-    if (!load->loaded.lines) start_following(load);
-    gk_arena mark = reader->task->arena;
-    gk_timeline_finish(&load->timeline, &load->loaded);
-    gk_apply_zone(reader->task, table);
-    bool repeat =
-        load->given && table->times && !(table->ticks && !table->dates) && gk_is_repeat(table, 0, 1);
-    if (repeat && !load->loaded.repeats.count++) gk_read_warn(reader, line, "a repeated row is dropped");
-    gk_arena_rewind(&reader->task->arena, mark);
-    if (reader->wanted.names.count > 1) {
-        hand_over_symbols(load);
-        return;
+    if (!load->loaded.lines) {
+        list_columns(load);
+        gk_start_following(reader, &load->loaded);
     }
-    if (repeat || (!(line & GK_KEEP_BAR) && gk_is_empty_bar(table, 0))) return;
-    load->given = true;
-    for (gk_column *c = table->columns; c < table->columns + table->width; c++)
-        gk_column_set(*c, 1, gk_column_at(*c, 0));
-    if (table->times) ((int64_t *)table->times)[1] = table->times[0];
-    call_follower(reader);
+    const gk_arena mark = reader->task->arena;
+    gk_timeline_finish(&load->timeline, &load->loaded);
+    gk_hand_over_row(reader, &load->loaded);
+    gk_arena_rewind(&reader->task->arena, mark);
 }
-
-/* ---- All the rows ----------------------------------------------------------------------------------- */
 
 /* Only the fields that have to be scanned are made text. If there are none, there is nothing to load. */
 static void load_frame(loader *load)

@@ -1,14 +1,14 @@
-/* The state of one call that reads data. read.c walks over the files, whose bytes come from bytes.c, and
- * picks each one's reader:
+/* The state of one call that reads data. read.c has the calls, and options.c their options. files.c walks
+ * over the files, whose bytes come from bytes.c, and picks each one's reader:
  *
- *     .bin, .npy   npy.c parses the header, and binary.c copies the values into columns.
+ *     .bin, .npy   bin.c checks the type or npy.c parses the header, and binary.c copies the values.
  *     CSV          rows.c splits the text into rows of fields.
  *     JSON         json.c makes it a frame.
  *     a frame      frame.c presents its columns as rows of fields.
  *
  * From a sample of such rows, body.c finds the header and columns.c decides what each column is. load.c then
  * loads every row, with timeline.c. Last, panel.c gives each symbol a table, and bars.c puts its bars in
- * order and checks them. */
+ * order and checks them. For gk_table_follow, follow.c hands over each row instead. */
 #pragma once
 
 #include "lang/base/map.h"
@@ -99,6 +99,16 @@ const char *gk_location(gk_reader *reader, size_t line);
               gk_format((reader)->task, __VA_ARGS__))
 #define gk_quote(reader, text) gk_quote_text((reader)->task, text)
 _Noreturn void gk_fail_on_errno(gk_reader *reader);
+
+void gk_set_reader_options(gk_task *task, gk_reader *reader);
+
+/* These add to reader->found the symbols of a file, or of each file in a folder. */
+void gk_read_file(gk_reader *reader, const char *path);
+void gk_read_folder(gk_reader *reader, const char *path);
+
+/* The first makes reader->table. The second releases all that the reading of that table holds. */
+void gk_start_reading(gk_reader *reader);
+void gk_end_reading(gk_reader *reader);
 
 /* Opens a path as reader->file, or standard input for "-". */
 void gk_open_file(gk_reader *reader, const char *path);
