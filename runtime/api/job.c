@@ -72,8 +72,7 @@ gk_status gk_job_new(gk_program *program, gk_job **out)
                          .optimize = 1,
                          .from.time = INT64_MIN,
                          .to.time = INT64_MAX};
-#define GK_OPTION(id, name, flag, initial, ...) (*out)->options[GK_OPTION_##id] = initial;
-#include "compiler/ir/account_options.def"
+        memcpy((*out)->options, gk_option_defaults, sizeof gk_option_defaults);
         program->users++;
     }
     return gk_leave(&call);
@@ -162,9 +161,7 @@ static bool store(gk_task *task, gk_job *job, const option *o, const char *value
         job->shards = (int64_t)parts;
         break;
     case GPUS: return store_gpus(task, job, o, value);
-    case TEXT:
-        *(const char **)field = gk_copy_in(task, &job->arena, value, strlen(value) + 1, 1);
-        return true;
+    case TEXT: *(const char **)field = gk_copy_text(task, &job->arena, value); return true;
     case DATE:
         if (!gk_parse_time(value, &stamp)) return false;
         if (field == &job->to) stamp.local += stamp.clocked ? 1 : GK_DAY;

@@ -92,7 +92,7 @@ static const char *emit(gk_task *task, gk_job *job, const char *stage)
     gk_batch batch = gk_next_batch(&lanes, 0, lanes.count);
     gk_plan_batch(&batch, strcmp(stage, "bytecode") ? GK_JIT : GK_INTERP);
     const char *text = gk_print_stage(&batch, stage);
-    return gk_copy_in(task, &job->arena, text, strlen(text) + 1, 1);
+    return gk_copy_text(task, &job->arena, text);
 }
 
 gk_status gk_emit(gk_job *job, const char *stage, const char **text)

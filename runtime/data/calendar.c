@@ -64,13 +64,6 @@ static void merge(gk_task *task, moments *all, moments *spare, const gk_table *s
     *all = merged;
 }
 
-static const char *spell_span(gk_task *task, const gk_table *table)
-{
-    if (!table->rows) return "no bars";
-    return gk_format(task, "%s to %s", gk_spell_time(task, table, 0),
-                     gk_spell_time(task, table, table->rows - 1));
-}
-
 static void need_company(gk_task *task, const moments *all, const gk_table *symbol, const gk_table *other)
 {
     for (size_t i = 0, row = 0; row < symbol->rows; i++) {
@@ -83,7 +76,7 @@ static void need_company(gk_task *task, const moments *all, const gk_table *symb
     gk_fail(
         task, GK_FAULT_INPUT,
         "%s: error: none of its bars is at a time when another symbol has one: it has %s, and %s has %s%s",
-        symbol->name, spell_span(task, symbol), other->name, spell_span(task, other),
+        symbol->name, gk_spell_span(task, symbol), other->name, gk_spell_span(task, other),
         other_zone ? "; their offsets from UTC differ, so for daily bars give the dates without a zone" : "");
 }
 

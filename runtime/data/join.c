@@ -55,7 +55,7 @@ static double least_length(const gk_timing *timing)
                1 - at[DAY_OF_MONTH];
     else if (shortest > 4 * DAY && pace->usual >= 7 * DAY)
         days = 7 - at[WEEKDAY];
-    return days * DAY - (double)((local % GK_DAY + GK_DAY) % GK_DAY);
+    return days * DAY - (double)gk_time_of_day(local);
 }
 
 /* Nanoseconds from the opening of the primary symbol's latest bar to a time of the aux symbol. A date has no
@@ -140,13 +140,6 @@ void gk_check_aux_symbol(gk_task *task, const char *name, const gk_table *aux)
 
 /* ---- Whole tables ----------------------------------------------------------------------------------- */
 
-static const char *spell_span(gk_task *task, const gk_table *table)
-{
-    if (!table->rows) return "no bars";
-    return gk_format(task, "%s to %s", gk_spell_time(task, table, 0),
-                     gk_spell_time(task, table, table->rows - 1));
-}
-
 /* For each bar of `table`, how many bars of `aux` had closed by its close. */
 static size_t *count_closed(gk_task *task, const gk_table *table, const gk_table *aux)
 {
@@ -165,7 +158,7 @@ static size_t *count_closed(gk_task *task, const gk_table *table, const gk_table
     }
     if (table->rows && (over || !cursor.opened))
         gk_fail(task, GK_FAULT_INPUT, "%s: error: it does not overlap %s in time: it has %s, and that has %s",
-                aux->name, table->name, spell_span(task, aux), spell_span(task, table));
+                aux->name, table->name, gk_spell_span(task, aux), gk_spell_span(task, table));
     return closed;
 }
 

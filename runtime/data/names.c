@@ -20,24 +20,6 @@ static const char *const usual_names[GK_ROLES] = {
     "shares_traded volumefrom volume_* ",
 };
 
-static const char *next_item(const char *item)
-{
-    return strchr(item, ' ') + 1;
-}
-
-static bool item_matches(const char *item, const char *word)
-{
-    while (*item != ' ' && *item != '*' && *item == *word) item++, word++;
-    return *item == '*' || (*item == ' ' && !*word);
-}
-
-bool gk_listed(const char *list, const char *word)
-{
-    for (; *list; list = next_item(list))
-        if (item_matches(list, word)) return true;
-    return false;
-}
-
 gk_role gk_usual_role(const char *name)
 {
     gk_role role = 0;
@@ -64,12 +46,17 @@ int gk_meaning_of(const char *header, size_t *rank)
     for (size_t language = 0; kept && language < GK_COUNT(languages); language++)
         for (int meaning = 0; meaning < GK_MEANINGS; meaning++)
             for (const char *list = languages[language][meaning], *item = list; *item;
-                 item = next_item(item)) {
-                if (!item_matches(item, (const char *)letters)) continue;
+                 item = gk_next_item(item)) {
+                if (!gk_item_matches(item, (const char *)letters)) continue;
                 if (rank) *rank = language << 16 | (size_t)(item - list);
                 return meaning;
             }
     return GK_MEANINGS;
+}
+
+bool gk_names_price(gk_task *task, const char *header)
+{
+    return gk_usual_role(gk_spell(task, header)) != GK_ROLES || gk_meaning_of(header, NULL) <= GK_MEANS_PRICE;
 }
 
 const char *gk_spell(gk_task *task, const char *header)
@@ -82,20 +69,6 @@ const char *gk_spell(gk_task *task, const char *header)
         name[length++] = (char)tolower((unsigned char)*c);
     }
     return name;
-}
-
-const char *gk_quote_text(gk_task *task, const char *text)
-{
-    int length = (int)strnlen(text, 48);
-    while (length && (text[length] & 0xC0) == 0x80) length--; /* cut between characters */
-    return gk_printable(gk_format(task, "'%.*s%s'", length, text, text[length] ? "..." : ""));
-}
-
-char *gk_printable(char *text)
-{
-    for (char *c = text; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 0x7F) *c = '?';
-    return text;
 }
 
 static int find_exactly(const gk_table *table, const char *name)
@@ -124,7 +97,7 @@ void gk_table_append_header(gk_task *task, gk_table *table, const char *header, 
         while (taken[copy]) copy++;
         name = gk_format(task, "%s_%zu", name, copy);
     }
-    const char *label = gk_copy_in(task, &table->arena, header, strlen(header) + 1, 1);
+    const char *label = gk_copy_text(task, &table->arena, header);
     gk_table_append(task, table, name, dtype, values);
     table->labels[table->width - 1] = label;
 }
@@ -172,9 +145,9 @@ static int find_in_english(const gk_table *table, gk_role role)
     if (found < 0 && find_exactly(table, "h") >= 0 && find_exactly(table, "l") >= 0)
         found = find_exactly(table, (char[]){*gk_role_names[role], '\0'});
     if (found >= 0) return found;
-    for (const char *item = usual_names[role]; *item; item = next_item(item))
+    for (const char *item = usual_names[role]; *item; item = gk_next_item(item))
         for (size_t i = 0; i < table->width; i++) {
-            if (!item_matches(item, table->columns[i].name)) continue;
+            if (!gk_item_matches(item, table->columns[i].name)) continue;
             if (!is_blank(table, i)) return (int)i; /* MetaTrader's <VOL> is all 0 beside its <TICKVOL> */
             if (blank < 0) blank = (int)i;
         }

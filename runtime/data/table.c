@@ -13,7 +13,7 @@ void gk_table_start(gk_task *task, gk_context *ctx, const char *name, size_t row
     table->ctx = gk_context_keep(ctx);
     table->id = ++ctx->tables_made;
     table->rows = rows;
-    table->name = gk_copy_in(task, &table->arena, name, strlen(name) + 1, 1);
+    table->name = gk_copy_text(task, &table->arena, name);
 }
 
 void gk_table_append(gk_task *task, gk_table *table, const char *name, gk_dtype dtype, const void *values)
@@ -29,8 +29,7 @@ void gk_table_append(gk_task *task, gk_table *table, const char *name, gk_dtype 
         table->columns = wider;
         table->labels = labels;
     }
-    table->columns[width] =
-        (gk_column){gk_copy_in(task, &table->arena, name, strlen(name) + 1, 1), dtype, values};
+    table->columns[width] = (gk_column){gk_copy_text(task, &table->arena, name), dtype, values};
     table->labels[width] = table->columns[width].name;
     table->width++;
     gk_forget_table(table->ctx, table->id); /* a GPU numbers its calendar series after the columns */
@@ -62,10 +61,17 @@ int64_t gk_table_local_time(const gk_table *table, size_t row)
 const char *gk_spell_time(gk_task *task, const gk_table *table, size_t row)
 {
     int64_t local = gk_table_local_time(table, row);
-    int at[6], second = (int)((local % GK_DAY + GK_DAY) / GK_SECOND % 60);
+    int at[6], second = (int)(gk_time_of_day(local) / GK_SECOND % 60);
     gk_civil(local, at);
     const char *date = gk_format(task, "%d-%02d-%02d", at[0], at[1], at[2]);
     return local % GK_DAY ? gk_format(task, "%s %02d:%02d:%02d", date, at[4], at[5], second) : date;
+}
+
+const char *gk_spell_span(gk_task *task, const gk_table *table)
+{
+    if (!table->rows) return "no bars";
+    return gk_format(task, "%s to %s", gk_spell_time(task, table, 0),
+                     gk_spell_time(task, table, table->rows - 1));
 }
 
 static bool is_all_midnights(const gk_table *table)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/base/context.h"
+#include "runtime/base/text.h"
 #include "runtime/data/zone.h"
 
 enum { GK_MAX_COLUMNS = 4096 };
@@ -57,21 +58,15 @@ void gk_table_append_header(gk_task *task, gk_table *table, const char *header, 
 /* Turns a header into the name that programs use: "Adj. Close" becomes adj_close. */
 const char *gk_spell(gk_task *task, const char *header);
 
-/* Quotes text from a file for a message, shortened and with no control characters. gk_printable replaces
- * those in place. */
-const char *gk_quote_text(gk_task *task, const char *text);
-char *gk_printable(char *text);
-
-/* Whether `word` is in a list such as "date time unnamed_* ". A space follows each item, and a star
- * matches any ending. */
-bool gk_listed(const char *list, const char *word);
-
 /* What a header in another language means: a role, or one of these. */
 enum { GK_MEANS_PRICE = GK_ROLES, GK_MEANS_TIME, GK_MEANS_SYMBOL, GK_MEANINGS };
 
 /* Gives the meaning, or GK_MEANINGS for none. Of two headers with one meaning, that with the lower `rank` is
  * the better. `rank` may be NULL. */
 int gk_meaning_of(const char *header, size_t *rank);
+
+/* Whether a header, in any language, is that of a price or a volume. */
+bool gk_names_price(gk_task *task, const char *header);
 
 /* Whether a header suggests that the rows are trades or quotes, as "price" and "bid" do. */
 bool gk_suggests_ticks(gk_task *task, const char *header);
@@ -135,8 +130,9 @@ static inline int32_t gk_table_offset(const gk_table *table, size_t row)
 /* The bar's time on its own clock: its UTC time plus its offset. */
 int64_t gk_table_local_time(const gk_table *table, size_t row);
 
-/* The same as text, for a message. */
+/* For a message: that time as text, and the table's first and last, as in "2024-01-02 to 2024-12-31". */
 const char *gk_spell_time(gk_task *task, const gk_table *table, size_t row);
+const char *gk_spell_span(gk_task *task, const gk_table *table);
 
 /* Gives the bars the offsets of the table's zone, if it has one. Dates stay as they are. */
 void gk_apply_zone(gk_task *task, gk_table *table);

@@ -1,7 +1,7 @@
 /* Dates and times: see times.h. */
 #include "runtime/data/times.h"
 
-#include "runtime/data/table.h"
+#include "runtime/base/text.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -62,9 +62,8 @@ static bool midnight(int year, int month, int day, int64_t *local)
 
 void gk_civil(int64_t local_ns, int fields[6])
 {
-    int64_t rest = local_ns % GK_DAY;
-    int days = (int)(local_ns / GK_DAY) - (rest < 0);
-    int minutes = (int)((rest < 0 ? rest + GK_DAY : rest) / (60 * GK_SECOND));
+    int days = (int)(local_ns / GK_DAY) - (local_ns % GK_DAY < 0);
+    int minutes = (int)(gk_time_of_day(local_ns) / (60 * GK_SECOND));
     int year = 1971 + days / 365, month = 12;
     while (gk_days_before(year, 1) > days) year--;
     while (gk_days_before(year, month) > days) month--;

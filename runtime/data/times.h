@@ -7,6 +7,13 @@
 #define GK_SECOND INT64_C(1000000000)
 #define GK_DAY (86400 * GK_SECOND)
 
+/* Nanoseconds since midnight, also for a time before 1970. */
+static inline int64_t gk_time_of_day(int64_t local_ns)
+{
+    const int64_t rest = local_ns % GK_DAY;
+    return rest < 0 ? rest + GK_DAY : rest;
+}
+
 /* Days from 1970 to the first of a month; month 13 is the next January. */
 int gk_days_before(int year, int month);
 

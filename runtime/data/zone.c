@@ -5,6 +5,7 @@
  * threads nor ours to change. cctz and ICU need the C++ runtime, and GLib is large and under the LGPL. */
 #include "runtime/data/zone.h"
 
+#include "runtime/base/text.h"
 #include "runtime/data/times.h"
 
 #include <ctype.h>
@@ -157,7 +158,7 @@ static bool parse(gk_task *task, gk_arena *arena, const unsigned char *bytes, si
 const gk_zone *gk_copy_zone(gk_task *task, gk_arena *arena, const gk_zone *zone)
 {
     gk_zone *copy = gk_copy_in(task, arena, zone, 1, sizeof *zone);
-    copy->name = gk_copy_in(task, arena, zone->name, strlen(zone->name) + 1, 1);
+    copy->name = gk_copy_text(task, arena, zone->name);
     copy->changes = gk_copy_in(task, arena, zone->changes, zone->count, sizeof *zone->changes);
     copy->offsets = gk_copy_in(task, arena, zone->offsets, zone->count + 1, sizeof *zone->offsets);
     return copy;
@@ -177,7 +178,7 @@ const gk_zone *gk_load_zone(gk_task *task, gk_arena *arena, const char *name)
         gk_fail(task, GK_FAULT_MACHINE,
                 "--tz needs the time-zone database, and there is no %s; install tzdata", folder);
     gk_zone *zone = gk_alloc_in(task, arena, 1, sizeof *zone);
-    zone->name = gk_copy_in(task, arena, name, strlen(name) + 1, 1);
+    zone->name = gk_copy_text(task, arena, name);
     unsigned char *bytes = GK_NEW(task, unsigned char, LARGEST_FILE + 1);
     int file = strchr(name, '.') ? -1 : open(gk_format(task, "%s/%s", folder, name), O_RDONLY | O_CLOEXEC);
     ssize_t size = file < 0 ? -1 : read(file, bytes, LARGEST_FILE);

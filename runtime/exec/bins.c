@@ -68,7 +68,7 @@ void gk_start_bins(gk_collector *c, const gk_batch *batch)
     r->bin_names = gk_result_alloc(c, (double)r->bins, sizeof *r->bin_names, NULL);
     for (size_t i = 0; i < r->bins; i++) {
         const char *name = c->lanes->grid.module->bins.at[i].name;
-        r->bin_names[i] = gk_copy_in(c->lanes->task, &r->lanes->arena, name, strlen(name) + 1, 1);
+        r->bin_names[i] = gk_copy_text(c->lanes->task, &r->lanes->arena, name);
     }
     r->first_bin =
         gk_copy_in(c->lanes->task, &r->lanes->arena, batch->first_bin, r->bins + 1, sizeof *r->first_bin);

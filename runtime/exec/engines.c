@@ -117,5 +117,5 @@ void gk_name_engines(gk_runner *run)
     for (size_t i = 1; i < run->worker_count; i++)
         names = gk_format(run->lanes.task, "%s + %s", names, run->workers[i].engine.device);
     result->mode = run->workers->engine.mode;
-    result->device = gk_copy_in(run->lanes.task, &result->lanes->arena, names, strlen(names) + 1, 1);
+    result->device = gk_copy_text(run->lanes.task, &result->lanes->arena, names);
 }

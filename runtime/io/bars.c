@@ -216,7 +216,7 @@ static void check_range(const finishing *f)
 bool gk_finish_bars(gk_reader *reader, gk_loaded *loaded, gk_table *table, uint32_t *lines)
 {
     finishing f = {.reader = reader, .loaded = loaded, .table = table, .lines = lines};
-    const bool callers = reader->frame && reader->frame->callers;
+    const bool callers = gk_is_callers_frame(reader);
     drop_empty_rows(&f);
     if (!table->rows) return false;
     bool backwards = table->times ? check_order(&f) : loaded->backwards;

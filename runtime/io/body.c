@@ -318,9 +318,7 @@ void gk_find_body(gk_reader *reader, gk_rows *rows, gk_layout *layout)
 static size_t count_prices(gk_reader *reader, const gk_row *row)
 {
     size_t count = 0;
-    for (size_t i = 0; i < row->filled; i++)
-        count += gk_usual_role(gk_spell(reader->task, row->fields[i])) != GK_ROLES ||
-                 gk_meaning_of(row->fields[i], NULL) <= GK_MEANS_PRICE;
+    for (size_t i = 0; i < row->filled; i++) count += gk_names_price(reader->task, row->fields[i]);
     return count;
 }
 

@@ -44,11 +44,6 @@ typedef struct {
     bool symbols;
 } profile;
 
-static bool is_callers(const gk_reader *reader)
-{
-    return reader->frame && reader->frame->callers;
-}
-
 /* A word for the time in another language is only a hint, since "data" has other uses. */
 static const char *in_english(gk_task *task, const char *label)
 {
@@ -185,7 +180,7 @@ static bool is_clock(const gk_reader *reader, const profile *column, const profi
 {
     if (!column->name || column->form || column->symbols) return false;
     if (is_mostly(column, GK_FIELD_CLOCK)) return true;
-    if (is_callers(reader) && !date->repeats && !column->packed_clocks) return false;
+    if (gk_is_callers_frame(reader) && !date->repeats && !column->packed_clocks) return false;
     if (gk_names_time(column->name)) return column->last;
     if (!strcmp(column->name, "t") && date->repeats) return column->packed_clocks;
     return column == date + 1 && date->repeats && gk_usual_role(column->name) == GK_ROLES &&
@@ -221,7 +216,7 @@ static void take_named_time(gk_reader *reader, gk_layout *layout, profile *colum
         if (!gk_names_time(column->name) && (i || !gk_is_far_date(column->last))) continue;
         if (is_mostly(column, GK_FIELD_CLOCK)) continue;
         bool form_given = reader->date_pattern || reader->date_order;
-        if (is_callers(reader) && gk_frame_numbers(reader->frame, i).name && !form_given &&
+        if (gk_is_callers_frame(reader) && gk_frame_numbers(reader->frame, i).name && !form_given &&
             largest(column) < 1e7 && !(strstr(column->name, "date") && column->least >= 3000))
             continue;
         bool serial = !(reader->date_pattern || (reader->date_order && column->packed_dates)) &&
@@ -262,7 +257,8 @@ static void find_times(gk_reader *reader, gk_layout *layout, profile *columns, s
                       (best->repeats && (!columns[i].repeats || (columns[i].timeful && !best->timeful &&
                                                                  layout->form == GK_WRITTEN_TIMES)));
         if (!columns[i].form || !better) continue;
-        if (is_callers(reader) && i >= reader->frame->levels && is_other_dates(layout, &columns[i])) continue;
+        if (gk_is_callers_frame(reader) && i >= reader->frame->levels && is_other_dates(layout, &columns[i]))
+            continue;
         layout->date = i;
         layout->form = columns[i].form;
     }
@@ -328,7 +324,7 @@ static bool holds_numbers(gk_reader *reader, const gk_layout *layout, size_t ind
 {
     if (!column->name || index == layout->clock || (reader->frame && index < reader->frame->levels))
         return false;
-    if (is_callers(reader) && gk_frame_numbers(reader->frame, index).name)
+    if (gk_is_callers_frame(reader) && gk_frame_numbers(reader->frame, index).name)
         return !column->form || (*column->name && !gk_names_time(column->name) &&
                                  !gk_listed("open_time opentime ", column->name) &&
                                  gk_meaning_of(column->label, NULL) == GK_MEANINGS);
@@ -341,7 +337,7 @@ static bool holds_numbers(gk_reader *reader, const gk_layout *layout, size_t ind
     gk_role role = gk_usual_role(column->name);
     if (role != GK_ROLES && (column->digits || !strcmp(column->name, gk_role_names[role]))) return true;
     if (column->digits && column->repeats + 1 < column->of[GK_FIELD_TEXT] && !column->symbols &&
-        !(is_callers(reader) && layout->form))
+        !(gk_is_callers_frame(reader) && layout->form))
         gk_read_warn(reader, column->digits->line, "column %zu is left out: %s is not a number%s", index + 1,
                      gk_quote(reader, gk_field_at(column->digits, index)),
                      layout->form ? ""
@@ -395,7 +391,7 @@ void gk_classify_columns(gk_reader *reader, gk_layout *layout)
     for (size_t i = 0; i < skipped; i++) columns[i].name = "row";
     find_times(reader, layout, columns, skipped);
     if (!layout->form) find_direction(reader, layout, columns);
-    if (is_callers(reader) && (layout->headed || reader->array)) skipped = 0;
+    if (gk_is_callers_frame(reader) && (layout->headed || reader->array)) skipped = 0;
 
     size_t *numeric = GK_NEW(reader->task, size_t, width);
     for (size_t i = skipped; i < width; i++) {

@@ -34,7 +34,7 @@ const char *gk_frame_field(const gk_frame *frame, size_t index, size_t row, char
     } else if (gk_frame_time(column, row, &stamp)) {
         int at[6];
         gk_civil(stamp.local, at);
-        int64_t rest = (stamp.local % GK_DAY + GK_DAY) % (60 * GK_SECOND);
+        int64_t rest = gk_time_of_day(stamp.local) % (60 * GK_SECOND);
         snprintf(text, GK_FIELD_SIZE, "%d-%02d-%02d %02d:%02d:%02d.%09d", at[0], at[1], at[2], at[4], at[5],
                  (int)(rest / GK_SECOND), (int)(rest % GK_SECOND));
     } else {

@@ -81,9 +81,8 @@ static void meet_text(loader *load, const gk_row *row, column *c)
 {
     gk_reader *reader = load->reader;
     const char *field = gk_field_at(row, c->source);
-    bool price = reader->wide || gk_usual_role(gk_spell(reader->task, c->name)) != GK_ROLES ||
-                 gk_meaning_of(c->name, NULL) <= GK_MEANS_PRICE;
-    c->text = c->source == load->layout.symbol || (reader->frame && reader->frame->callers && !price);
+    bool price = reader->wide || gk_names_price(reader->task, c->name);
+    c->text = c->source == load->layout.symbol || (gk_is_callers_frame(reader) && !price);
     if (c->text) return;
     double value;
     bool marked = gk_scan_number(field, gk_other_mark(load->layout.mark), &value);
@@ -267,7 +266,7 @@ static void list_columns(loader *load)
             (gk_loaded_column){own && !*layout->names[i] ? own : layout->names[i],
                                layout->symbols ? layout->symbols[i] : NULL, data};
     }
-    if (!loaded->columns.count && !(reader->frame && reader->frame->callers))
+    if (!loaded->columns.count && !gk_is_callers_frame(reader))
         gk_read_fail(reader, layout->body.at->line, "the file has no column of numbers");
     loaded->lines = load->lines->at;
     loaded->owners = load->owners->at;

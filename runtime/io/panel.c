@@ -55,8 +55,7 @@ static void warn_of_bars(gk_reader *reader, const gk_loaded *loaded, const gk_ta
 {
     const char *open = table->former[GK_OPEN], *close = table->former[GK_CLOSE];
     gk_oddity repeats = loaded->repeats, inverted = loaded->inverted;
-    if (open && close && strstr(close, "adj") && !strstr(open, "adj") &&
-        !(reader->frame && reader->frame->callers))
+    if (open && close && strstr(close, "adj") && !strstr(open, "adj") && !gk_is_callers_frame(reader))
         gk_read_warn(reader, 0, "'%s' serves as close, though '%s' may not be adjusted", close, open);
     if (repeats.count)
         gk_read_warn(reader, repeats.line, "%zu repeated row%s dropped; the first repeats %s", repeats.count,

@@ -27,7 +27,7 @@ gk_table *gk_add_symbol(gk_reader *reader, const char *symbol, bool whole)
     else
         gk_table_start(task, reader->ctx, gk_printable(gk_format(task, "%s (%.100s)", reader->name, symbol)),
                        0, slot);
-    (*slot)->symbol = gk_copy_in(task, &(*slot)->arena, symbol, strlen(symbol) + 1, 1);
+    (*slot)->symbol = gk_copy_text(task, &(*slot)->arena, symbol);
     return *slot;
 }
 
@@ -61,9 +61,8 @@ static void tell_apart(gk_reader *reader, const char *const *paths)
         if (!paths[i] || !paths[*earlier - 1])
             gk_fail(task, GK_FAULT_INPUT, "%s: error: the symbol %s is repeated: %s has it too", table->name,
                     gk_quote(reader, table->symbol), other->name);
-        table->symbol = gk_copy_in(task, &table->arena, paths[i], strlen(paths[i]) + 1, 1);
-        other->symbol =
-            gk_copy_in(task, &other->arena, paths[*earlier - 1], strlen(paths[*earlier - 1]) + 1, 1);
+        table->symbol = gk_copy_text(task, &table->arena, paths[i]);
+        other->symbol = gk_copy_text(task, &other->arena, paths[*earlier - 1]);
     }
 }
 

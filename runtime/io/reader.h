@@ -136,6 +136,11 @@ void gk_read_npy(gk_reader *reader);
 /* Adds a table to reader->found: reader->table if the symbol is the `whole` file, or else a new one. */
 gk_table *gk_add_symbol(gk_reader *reader, const char *symbol, bool whole);
 
+static inline bool gk_is_callers_frame(const gk_reader *reader)
+{
+    return reader->frame && reader->frame->callers;
+}
+
 static inline bool gk_is_wanted(const gk_reader *reader, const char *symbol)
 {
     return gk_map_get(&reader->wanted.numbers, symbol, strlen(symbol));

@@ -146,7 +146,7 @@ static void describe_search(gk_task *task, const searching *s)
     r->figures[GK_LANES] = (double)GK_MIN(e->done, e->lanes);
     if (e->done == e->first) return;
     r->mode = search->mode;
-    r->device = gk_copy_in(task, &r->lanes->arena, search->device, strlen(search->device) + 1, 1);
+    r->device = gk_copy_text(task, &r->lanes->arena, search->device);
     for (int i = GK_REGISTERS; i <= GK_ESTIMATE_JIT; i++)
         if (i != GK_CACHE_MISSES) r->figures[i] = search->figures[i];
 }

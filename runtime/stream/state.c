@@ -129,11 +129,8 @@ static void match(walk *w, const char *kind, const char *name, const double *val
 
 static void match_job(walk *w)
 {
-    static const struct {
-        const char *flag;
-        double initial;
-    } options[] = {
-#define GK_OPTION(id, name, flag, initial, ...) {flag, initial},
+    static const char *const flags[] = {
+#define GK_OPTION(id, name, flag, ...) flag,
 #include "compiler/ir/account_options.def"
     };
     const gk_stream *stream = w->stream;
@@ -142,7 +139,7 @@ static void match_job(walk *w)
     match(w, "option", "precision", &(double){gk_job_is_f32(&stream->job, stream->program->module) ? 32 : 64},
           1, NULL);
     for (int i = 0; stream->program->module->strategy && i < GK_OPTION_BARS_PER_YEAR; i++)
-        match(w, "option", options[i].flag, &stream->job.options[i], 1, &options[i].initial);
+        match(w, "option", flags[i], &stream->job.options[i], 1, &gk_option_defaults[i]);
     match(w, "option", "adjust", &(double){stream->job.adjust > 0}, 1, &(double){0});
     for (size_t i = 0; i < params->count; i++)
         match(w, "param", params->at[i], stream->params + i * lanes, lanes, NULL);
