@@ -3,45 +3,22 @@
 #include "runtime/api/explain.h"
 
 #include "runtime/data/calendar.h"
-#include "runtime/exec/run.h"
-
-#include <stdlib.h>
+#include "runtime/search/search.h"
 
 enum { EARLY_BARS = 4096 /* most such orders come while the indicators warm up */ };
 
-typedef struct {
-    gk_program program;
-    gk_job job;
-    gk_table *const *data; /* the lane's symbol, or its whole team */
-    size_t symbols;
-    gk_result *result;
-} rerun;
-
-static void run_alone(gk_task *task, void *arg)
+/* Leaves the pass only the lane that `lane` describes, with no outputs but the tallies. */
+static void narrow(gk_pass *pass, const gk_noted_lane *lane)
 {
-    rerun *r = arg;
-    gk_run_job(task, &r->job, r->data, r->symbols, r->result = gk_new_handle(task, sizeof *r->result));
-}
-
-/* The job's lane that `lane` describes, with no outputs but the tallies. */
-static void narrow(rerun *r, const gk_job *job, const gk_noted_lane *lane)
-{
-    memcpy(&r->program, job->program, sizeof r->program);
-    if (r->program.lines.count) r->program.lines.at += lane->line, r->program.lines.count = 1;
-    gk_job *alone = &r->job;
-    *alone = *job;
-    alone->program = &r->program;
-    for (size_t i = 0; i < job->params.count; i++)
+    gk_job *alone = &pass->job;
+    if (alone->program->lines.count) gk_pass_one_line(pass, alone->program->lines.at + lane->line);
+    for (size_t i = 0; i < alone->params.count; i++)
         alone->values[i] = (gk_values){.count = 1, .list = &lane->params[i]};
-    alone->top = alone->sample = alone->segments = alone->series = alone->bins = alone->equity =
-        alone->holdings = alone->trades = alone->shuffles = 0;
+    alone->top = alone->sample = alone->shuffles = 0;
     alone->lanes = NULL;
     alone->by = alone->where = NULL;
-    alone->kept = NULL;
-    alone->on_series = NULL;
     alone->open_engine = NULL;
-    alone->series_on_device = false;
-    alone->mode = r->data[0]->on_device ? GK_INTERP : GK_CPU;
+    alone->mode = pass->data[0]->on_device ? GK_INTERP : GK_CPU;
     alone->explains = true;
 }
 
@@ -53,22 +30,17 @@ static bool find_tallies(gk_task *task, const gk_job *job, gk_table *const *data
     gk_context *ctx = job->program->ctx;
     gk_notice_fn *notice = ctx->notice;
     gk_progress_fn *progress = ctx->progress;
-    rerun *r = GK_NEW(task, rerun, 1);
-    r->data = data;
-    r->symbols = symbols;
-    narrow(r, job, lane);
+    gk_pass *pass = gk_start_pass(GK_NEW(task, gk_pass, 1), job, data, symbols);
+    narrow(pass, lane);
     ctx->notice = NULL; /* the run has given them all */
     ctx->progress = NULL;
-    gk_task own = {0};
-    const gk_fault fault = gk_try(&own, run_alone, r);
+    const gk_fault fault = gk_run_pass(pass);
     ctx->notice = notice;
     ctx->progress = progress;
-    const gk_noted_lane *again = fault ? NULL : replaced ? &r->result->replaced : &r->result->unplaced;
+    const gk_noted_lane *again = fault ? NULL : replaced ? &pass->result->replaced : &pass->result->unplaced;
     const bool found = again && again->orders == lane->orders;
     if (found) memcpy(lane->tallies, again->tallies, sizeof lane->tallies);
-    gk_forget_run(&r->job);
-    gk_result_free(r->result);
-    gk_arena_free(&own.arena);
+    gk_end_pass(pass);
     return found;
 }
 
@@ -148,8 +120,7 @@ void gk_explain_orders(gk_task *task, const gk_job *job, gk_table *const *data, 
     static const char replaces[] = "replaced an earlier one of the same bar",
                       slots[] = "; the account holds one market order, one resting buy and one resting sell";
     gk_context *ctx = job->program->ctx;
-    const bool reruns =
-        ctx->notice && job->shards == 1; /* or each shard of a job would name a lane of its own */
+    const bool reruns = ctx->notice && job->shards == 1; /* each shard would name a lane of its own */
     gk_noted_lane lane = result->unplaced;
     if (lane.orders && reruns && run_again(task, job, data, symbols, false, &lane)) {
         const char *name = name_lane(task, job, result, &lane);

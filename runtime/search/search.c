@@ -5,24 +5,14 @@
 
 enum { MOST_NOTICES = 64 /* that are remembered, so as not to repeat them */ };
 
-/* One ordinary run. It has a task of its own, whose memory lasts until end_pass. */
-typedef struct {
-    gk_task task;
-    gk_job job;
-    gk_program program;
-    gk_table *const *data;
-    size_t count;
-    gk_result *result;
-    gk_evolution evolution;
-} pass;
-
 typedef struct {
     gk_job *job;      /* the caller's */
     gk_job *prepared; /* a copy with its defaults filled in; after a search, its lanes are the winners */
     gk_table *const *data;
     size_t count;
     gk_result *result;
-    pass real, other;
+    gk_pass real, other; /* the search itself, and each later pass in turn */
+    gk_evolution evolution, on_shuffle;
     gk_search_progress progress;
 
     gk_context outer;    /* the caller's callbacks, which on_progress and on_notice pass on to */
@@ -57,34 +47,16 @@ static void on_notice(void *user, const char *message)
 
 /* ---- Passes ---- */
 
-/* Starts a pass of a job that keeps nothing but its rows. */
-static pass *start_pass(const searching *s, pass *p, const gk_job *job)
-{
-    *p = (pass){.job = *job, .data = s->data, .count = s->count};
-    p->job.series = p->job.bins = p->job.equity = p->job.holdings = p->job.trades = p->job.segments = 0;
-    p->job.on_series = NULL;
-    p->job.series_on_device = false;
-    return p;
-}
-
-static void run_job(gk_task *task, void *arg)
-{
-    pass *p = arg;
-    if (!p->result) p->result = gk_new_handle(task, sizeof *p->result);
-    gk_run_job(task, &p->job, p->data, p->count, p->result);
-}
-
 /* Gives false if the caller stopped it. */
-static bool run_pass(gk_task *task, pass *p)
+static bool run_pass(gk_task *task, gk_pass *p)
 {
-    const gk_fault fault = gk_try(&p->task, run_job, p);
-    gk_forget_run(&p->job);
+    const gk_fault fault = gk_run_pass(p);
     if (fault && fault != GK_FAULT_CANCEL) gk_fail(task, fault, "%s", p->task.message);
     return !fault;
 }
 
 /* Adds the time and the work of a pass to the figures of the whole. */
-static void end_pass(const searching *s, pass *p)
+static void end_pass(const searching *s, gk_pass *p)
 {
     static const gk_figure sums[] = {GK_SECONDS_INIT,   GK_SECONDS_COMPILE,  GK_SECONDS_UPLOAD,
                                      GK_SECONDS_KERNEL, GK_SECONDS_DOWNLOAD, GK_LANE_BARS,
@@ -92,9 +64,7 @@ static void end_pass(const searching *s, pass *p)
     if (p->result == s->result) p->result = NULL;
     for (size_t i = 0; p->result && s->result && i < GK_COUNT(sums); i++)
         s->result->figures[sums[i]] += p->result->figures[sums[i]];
-    gk_result_free(p->result);
-    gk_arena_free(&p->task.arena);
-    p->result = NULL;
+    gk_end_pass(p);
 }
 
 /* Has a job evolve its lanes. Strategies that end with the same equity are taken to trade alike. */
@@ -140,7 +110,7 @@ static void keep_milestones(gk_task *task, const searching *s, const gk_evolutio
 static void describe_search(gk_task *task, const searching *s)
 {
     const gk_result *search = s->real.result;
-    const gk_evolution *e = &s->real.evolution;
+    const gk_evolution *e = &s->evolution;
     gk_result *r = s->result;
     keep_milestones(task, s, e);
     r->figures[GK_LANES] = (double)GK_MIN(e->done, e->lanes);
@@ -151,7 +121,7 @@ static void describe_search(gk_task *task, const searching *s)
         if (i != GK_CACHE_MISSES) r->figures[i] = search->figures[i];
 }
 
-static _Noreturn void stop(gk_task *task, const pass *p)
+static _Noreturn void stop(gk_task *task, const gk_pass *p)
 {
     gk_fail(task, GK_FAULT_CANCEL, "%s", p->task.message);
 }
@@ -159,8 +129,8 @@ static _Noreturn void stop(gk_task *task, const pass *p)
 /* Makes the lanes of s->prepared the winners. */
 static void find_winners(gk_task *task, searching *s)
 {
-    pass *p = start_pass(s, &s->real, s->prepared);
-    gk_evolution *e = &p->evolution;
+    gk_pass *p = gk_start_pass(&s->real, s->prepared, s->data, s->count);
+    gk_evolution *e = &s->evolution;
     make_it_search(&p->job, e);
     if (s->job->resumed) e->resume = gk_resume_evolution, e->user = s->job;
     s->progress.evolution = e;
@@ -194,9 +164,11 @@ static void need_rows(gk_task *task, const gk_job *job, const gk_result *result)
 
 static void run_real(gk_task *task, searching *s)
 {
-    if (s->job->search) find_winners(task, s);
-    if (s->job->search) s->start = s->share, s->share = 0, s->must_finish = true;
-    s->other = (pass){.job = *s->prepared, .data = s->data, .count = s->count, .result = s->result};
+    if (s->job->search) {
+        find_winners(task, s);
+        s->start = s->share, s->share = 0, s->must_finish = true;
+    }
+    s->other = (gk_pass){.job = *s->prepared, .data = s->data, .count = s->count, .result = s->result};
     if (!run_pass(task, &s->other)) stop(task, &s->other);
     end_pass(s, &s->other);
     need_rows(task, s->job, s->result);
@@ -226,14 +198,10 @@ static void run_held_rows(gk_task *task, searching *s, const gk_job *job, size_t
     const gk_result *r = s->result;
     const gk_column *columns = r->lanes->columns;
     const size_t symbol = gk_symbol_of_row(r, first);
-    pass *p = start_pass(s, &s->other, job);
+    gk_pass *p = gk_start_pass(&s->other, job, s->data, s->count);
     if (!gk_has_teams(job)) p->data += symbol, p->count = 1;
-    if (job->program->lines.count) {
-        memcpy(&p->program, job->program, sizeof p->program);
-        p->program.lines.at = gk_find_line(job->program, gk_column_at(columns[r->has_symbols], first));
-        p->program.lines.count = 1;
-        p->job.program = &p->program;
-    }
+    if (job->program->lines.count)
+        gk_pass_one_line(p, gk_find_line(job->program, gk_column_at(columns[r->has_symbols], first)));
     const double **params = GK_NEW(task, const double *, job->params.count);
     for (size_t i = 0; i < job->params.count; i++)
         params[i] = (const double *)columns[r->first_param + i].values + first;
@@ -285,14 +253,14 @@ static void run_holdout(gk_task *task, searching *s)
 static bool run_shuffle(gk_task *task, searching *s, const gk_job *job, size_t shuffle, double *best)
 {
     const gk_arena mark = task->arena;
-    pass *p = start_pass(s, &s->other, job);
-    p->data = gk_shuffle_bars(task, job, s->data, s->count, shuffle);
+    gk_pass *p =
+        gk_start_pass(&s->other, job, gk_shuffle_bars(task, job, s->data, s->count, shuffle), s->count);
     p->job.adjust = 0; /* the copies have been adjusted */
     p->job.top = 1;
-    if (job->search) make_it_search(&p->job, &p->evolution);
+    if (job->search) make_it_search(&p->job, &s->on_shuffle);
     const bool whole = run_pass(task, p);
     if (whole)
-        *best = job->search ? gk_best_score(&p->evolution) : p->result->rows ? p->result->scores[0] : NAN;
+        *best = job->search ? gk_best_score(&s->on_shuffle) : p->result->rows ? p->result->scores[0] : NAN;
     end_pass(s, p);
     gk_arena_rewind(&task->arena, mark);
     return whole;
@@ -334,8 +302,7 @@ static bool is_one_run(const gk_job *job)
     return !job->search && job->holdout == 0 && !job->shuffles && !job->shuffle && !job->resumed;
 }
 
-/* Gives a copy of the job, with its defaults filled in. Its options are checked now, and not after the
- * search. */
+/* Gives a copy of the job with its defaults filled in, and checks its options before the search starts. */
 static gk_job *prepare(gk_task *task, const gk_job *job, gk_table *const *data, size_t count)
 {
     gk_refuse_search(task, job, data, count);
