@@ -33,10 +33,10 @@ static char *levels_of(const gk_account *account)
 
 static void show_levels(const gk_account *before, const gk_account *now, const char *prefix)
 {
-    char *old = levels_of(before), *new = levels_of(now);
-    if (*new &&strcmp(old, new) != 0) print_message("", "%s levels:%s", prefix, new);
+    char *old = levels_of(before), *current = levels_of(now);
+    if (*current && strcmp(old, current) != 0) print_message("", "%s levels:%s", prefix, current);
     free(old);
-    free(new);
+    free(current);
 }
 
 /* `side` is that of a resting entry, whose size may be 0; or 0 for the market order. */

@@ -1,5 +1,4 @@
-/* --describe shows how a data file was read, --functions lists the built-in functions, and --devices the
- * GPUs. */
+/* --describe shows how a data file was read. --functions lists the built-ins, and --devices the GPUs. */
 #include "actions.h"
 #include "console.h"
 #include "shape.h"

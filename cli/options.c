@@ -106,8 +106,7 @@ static void add_pair(options *opts, const option_info *info, const char *text)
 
 static void read_arguments(options *opts, int argc, char **argv)
 {
-    /* The leading "-" makes getopt return file names in order, and ":" stops it from printing errors
-     * itself. */
+    /* With "-", getopt returns file names in order. With ":", it prints no errors of its own. */
     char letters[2 * OPT_COUNT + 3] = "-:";
     struct option longs[OPT_COUNT + 1] = {{0}};
     for (int id = 0; id < OPT_COUNT; id++) {

@@ -31,8 +31,7 @@ void output_seek(const output *out, int whence);
 /* Flushes and closes the output, and renames a temporary file to its real name. NULL is allowed. */
 void output_finish(output *out);
 
-/* Writes one of the files of an option that names a folder. If `text` is NULL, it only checks that it
- * could. */
+/* Writes a file in the folder that an option names. If `text` is NULL, it only checks that it could. */
 void output_write_file(const options *opts, option_id id, const char *path, const char *text);
 
 /* After the first of these, one Ctrl-C is only noted, so that a search can give its winners so far. The last

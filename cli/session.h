@@ -73,8 +73,7 @@ void session_count_run(session *s, const gk_result *result);
 /* Adds the time since `start` to a phase. */
 void session_spent(session *s, phase p, double start);
 
-/* Frees all but the options. That takes time after large data or a GPU, so call it before writing the
- * timings. */
+/* Frees all but the options. That is slow after large data or a GPU, so it counts in the timings. */
 void session_close(session *s);
 
 /* Writes JSON to `out`, or a table to standard error if `out` is NULL. */

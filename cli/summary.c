@@ -1,5 +1,4 @@
-/* The summary that a terminal gets for a strategy with one lane: its results and equity beside
- * buy-and-hold. */
+/* What a terminal shows of a strategy with one lane: its results and equity beside buy-and-hold. */
 #include "actions.h"
 #include "console.h"
 

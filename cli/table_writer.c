@@ -257,8 +257,7 @@ void writer_write(table_writer *s, output *out)
                  .room = terminal_width(out->stream)};
     for (size_t i = 0; i < s->width; i++) w.columns[i].name = quote(s->names[i], out->format);
     if (!s->goes_on) progress_begin("writing");
-    /* The bar is shown only when writing to a file. With a pipe, what its reader prints would mix with the
-     * bar. */
+    /* Only a file gets a progress bar, since the reader of a pipe may print to the same terminal. */
     w.shows_progress = s->part == WHOLE_TABLE && !s->goes_on && ftello(out->stream) >= 0 && !w.room;
     switch (out->format) {
     case FORMAT_TABLE: write_aligned(&w); break;

@@ -22,8 +22,8 @@ static void narrow(gk_pass *pass, const gk_noted_lane *lane)
     alone->explains = true;
 }
 
-/* Runs the lane on some data. Fills in its tallies, and gives true, if that finds all the orders that it was
- * noted for. */
+/* Runs the lane on this data. If that finds as many orders as the whole run did, it fills in the lane's
+ * tallies and gives true. */
 static bool find_tallies(gk_task *task, const gk_job *job, gk_table *const *data, size_t symbols,
                          bool replaced, gk_noted_lane *lane)
 {

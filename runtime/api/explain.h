@@ -3,7 +3,6 @@
 
 #include "runtime/exec/result.h"
 
-/* Gives a warning for each cause, which points at the first such order. Call it once the run has its
- * result. */
+/* Once a run has its result, gives a warning for each cause, which points at the first such order. */
 void gk_explain_orders(gk_task *task, const gk_job *job, gk_table *const *data, size_t symbols,
                        const gk_result *result);

@@ -33,7 +33,5 @@ void gk_warn_unadjusted(gk_context *ctx, const char *name, int64_t bar, size_t o
 /* The same for --adjust on a table that has no adjustments. */
 void gk_warn_of_no_factor(gk_context *ctx, const char *name, size_t others);
 
-/* Replaces the prices of `copy`, which has a list of columns of its own, by adjusted ones in the task's
- * memory.
- */
+/* Replaces the prices by adjusted ones in the task's memory. `copy` must have its own list of columns. */
 void gk_adjust_prices(gk_task *task, gk_table *copy);

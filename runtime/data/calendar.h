@@ -1,5 +1,4 @@
-/* The calendar that several symbols share: the times at which any of them has a bar, or those at which all
- * do. */
+/* The calendar of several symbols: the times at which any of them has a bar, or at which all do. */
 #pragma once
 
 #include "runtime/data/table.h"

@@ -163,8 +163,7 @@ static int find_translated(const gk_table *table, int meaning)
     return found;
 }
 
-/* Other languages count only in a table without an English close, since a word such as "max" is common in
- * both. */
+/* Other languages count only where there is no English close, since "max" and the like occur in both. */
 static int find_role(const gk_table *table, gk_role role)
 {
     int found = find_in_english(table, role);

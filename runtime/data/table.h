@@ -1,5 +1,4 @@
-/* The inside of a gk_table. table.c makes tables, names.c names their columns, and ndarray.c gives them a
- * shape. */
+/* The inside of a gk_table. table.c makes tables, names.c names their columns, and ndarray.c shapes them. */
 #pragma once
 
 #include "runtime/base/context.h"

@@ -22,8 +22,7 @@ void gk_civil(int64_t local_ns, int fields[6]);
 
 typedef enum { GK_MDY, GK_DMY, GK_YMD, GK_DATE_ORDERS } gk_date_order;
 
-/* A date such as 01/02/2024, which is ambiguous until the rest of the file shows the order of day and
- * month. */
+/* A date such as 01/02/2024, of which only the rest of the file can show which part is the day. */
 typedef struct {
     uint8_t first, second;
     uint16_t third; /* 0 to 99, or a year */

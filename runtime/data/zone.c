@@ -76,8 +76,7 @@ static bool parse_footer(const char *text, gk_zone *zone)
     return take_rule(&text, &zone->start) && take_rule(&text, &zone->end) && *text == '\n';
 }
 
-/* When the rule changes the clocks in that year, in seconds since 1970 on the clock in force before the
- * change. */
+/* When the rule changes the clocks in that year, in seconds since 1970 on the clock before the change. */
 static int64_t change_time(gk_zone_rule rule, int year)
 {
     int january = gk_days_before(year, 1), day = january + rule.day;

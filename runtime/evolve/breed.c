@@ -241,8 +241,7 @@ static void note_chunk(gk_task *task, gk_arena *keep, size_t chunk, void *user)
         __atomic_fetch_or(&e->tried[hashes[i] & mask], bits_of(hashes[i]), __ATOMIC_RELAXED);
 }
 
-/* A long search forgets, since a filter with more than 8 points to a word would turn too many new ones
- * away. */
+/* A long search clears the filter at 8 points to a word, past which it would reject too many new ones. */
 void gk_note_tried(gk_task *task, gk_evolution *e)
 {
     if (e->generations * e->size % (8 * e->tried_words) == 0)

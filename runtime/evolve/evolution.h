@@ -66,8 +66,7 @@ typedef struct gk_evolution {
     gk_archive best;
 } gk_evolution;
 
-/* Gives how many lanes are left to run. They are whole generations, so a few may repeat a small grid's
- * points. */
+/* Gives how many lanes are left to run, in whole generations. So a small grid may repeat a few points. */
 uint64_t gk_start_evolution(gk_task *task, gk_evolution *evolution);
 
 /* The genes of some of the run's lanes, which are of one generation. Generations come in order, and

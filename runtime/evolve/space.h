@@ -7,8 +7,7 @@
 typedef struct {
     gk_values values;
     bool ordered; /* neighbouring values are likely to do alike, as the arguments of a `choose` are not */
-    /* It matters only where the axis `parent` matters and has the value `place`. Without one, `parent` is
-     * -1. */
+    /* Unless `parent` is -1, the gene matters only where that axis matters and has the value `place`. */
     int32_t parent;
     double place;
 } gk_gene;

@@ -21,18 +21,17 @@ struct gk_result {
     gk_table *lanes, *trades; /* the result's memory is in the arena of the first */
     gk_table *generations, *shuffles;
     size_t rows, keys, positions;
-    uint64_t
-        *f32_results;   /* a bit for each that a row computed in f32; NULL if all rows have the same types */
-    size_t first_param; /* among the columns */
-    bool has_symbols;   /* as its first column */
-    double *scores;     /* of ranked rows: the value of --by */
-    int64_t *numbers;   /* and where the row would be if they were not ranked */
+    uint64_t *f32_results; /* by row, a bit for each result that is f32; NULL if all rows are alike */
+    size_t first_param;    /* among the columns */
+    bool has_symbols;      /* as its first column */
+    double *scores;        /* of ranked rows: the value of --by */
+    int64_t *numbers;      /* and where the row would be if they were not ranked */
     double figures[GK_FIGURES];
     gk_mode mode;
     const char *device;
-    gk_noted_lane unplaced,
-        replaced;  /* the first lane with the most of the one, and the first with the other */
-    bool in_doubt; /* in some lane, many bars were ambiguous */
+    gk_noted_lane unplaced; /* the first lane with the most orders that were not placed */
+    gk_noted_lane replaced; /* the first in which an order replaced another */
+    bool in_doubt;          /* in some lane, many bars were ambiguous */
 
     size_t outs, block_count;
     gk_series_block *blocks;
@@ -69,8 +68,7 @@ typedef struct {
     bool picks; /* each row's whole team runs again, for the series and trades of the row's own symbol */
 } gk_collector;
 
-/* How many lanes run for each row. That is gk_lanes_per_row, unless the whole team runs for the sake of one
- * symbol. */
+/* How many lanes run for each row: gk_lanes_per_row, or the whole team if the row needs that. */
 static inline uint32_t gk_lanes_run_per_row(const gk_collector *c)
 {
     return c->picks ? c->lanes->team.size : gk_lanes_per_row(c->lanes);

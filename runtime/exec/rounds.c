@@ -1,6 +1,5 @@
 /* Runs a batch in rounds. A round has a tile on each engine, and one thread serves them all, since a launch
- * returns at once. The order of the launches, copies and waits decides how the host's work overlaps a GPU's.
- */
+ * returns at once. The order of launches, copies and waits decides how the host's work overlaps a GPU's. */
 #include "runtime/exec/generations.h"
 
 enum { KEPT_BYTES = 4 << 20 /* of the engine's memory, in a tile that a job keeps */ };

@@ -70,8 +70,7 @@ void gk_finish_run(gk_runner *run, uint64_t lanes, gk_outputs all);
 
 /* ---- rounds.c ---- */
 
-/* Runs all the lanes of the batch. If the whole run is one small tile, it leaves that open and sets `kept`.
- */
+/* Runs all the lanes of the batch. A run that is one small tile stays open, and sets `kept`. */
 void gk_run_rounds(gk_task *task, void *runner);
 
 /* Runs the open tiles of the first `count` workers, and keeps their results in the order of the lanes. */

@@ -156,8 +156,7 @@ typedef struct {
     const char *second_name; /* in a second row of headers, such as yfinance's tickers; else NULL */
     gk_frame_type type;
     const void *values;
-    const int32_t
-        *extra; /* NULL; or the offsets of times; or each row's index into the strings, -1 for none */
+    const int32_t *extra; /* NULL; the offsets of times; or by row, an index into the strings, or -1 */
 } gk_frame_column;
 
 /* As gk_read_symbols, for the caller's own data frame, which is read by the rules of a CSV file. Its first
@@ -170,8 +169,7 @@ GK_API gk_status gk_read_frame(gk_context *ctx, const char *name, const gk_frame
 /* For a table from gk_read_frame, the frame's row of each bar. NULL means that they are the same. */
 GK_API const uint32_t *gk_table_origins(const gk_table *table);
 
-/* The symbol, such as "GOOG" for the table named "data/GOOG.csv". It is the name, if no reader made the
- * table. */
+/* The symbol, such as "GOOG" for "data/GOOG.csv". For a table that no reader made, it is the name. */
 GK_API const char *gk_table_symbol(const gk_table *table);
 
 GK_API const char *gk_table_name(const gk_table *table);
@@ -203,8 +201,7 @@ GK_API gk_status gk_compile(gk_context *ctx, const char *name, const char *sourc
 GK_API gk_status gk_compile_population(gk_context *ctx, const char *name, const char *source, size_t length,
                                        gk_program **out);
 
-/* GK_MORE_RESULTS are those of a strategy that a run gives only when "metrics", "by" or "where" names
- * them. */
+/* A run gives a strategy's GK_MORE_RESULTS only when "metrics", "by" or "where" names them. */
 typedef enum { GK_PARAMS, GK_COLUMNS, GK_OUTS, GK_RESULTS, GK_TABLES, GK_BINS, GK_MORE_RESULTS } gk_name_kind;
 
 /* The program's index-th name of a kind, or NULL past the last. */
@@ -216,8 +213,7 @@ GK_API void gk_program_free(gk_program *program);
  * and holds; or for a portfolio, it keeps equal weights in the symbols that have a price, month by month. */
 GK_API const char *gk_baseline(int portfolio);
 
-/* Gives the index-th built-in function as "name(arguments)", and its line of help. Returns 0 past the
- * last. */
+/* Gives the index-th built-in function as "name(arguments)", with its help. Returns 0 past the last. */
 GK_API int gk_function(gk_context *ctx, size_t index, const char **signature, const char **help);
 
 /* ---- Jobs: a program with its options --------------------------------------------------------------- */
@@ -347,8 +343,7 @@ typedef enum {
     GK_ESTIMATE_INTERP,
     GK_ESTIMATE_JIT,
     GK_UNPLACED, /* orders that were not placed, over all the lanes that ran */
-    GK_STOPPED   /* 1 if the progress callback stopped a search or its shuffles, and the result is what they
-                  * had */
+    GK_STOPPED   /* 1 if the progress callback cut a search or its shuffles short */
 } gk_figure;
 
 GK_API double gk_result_figure(const gk_result *result, gk_figure figure);

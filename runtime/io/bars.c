@@ -146,8 +146,7 @@ static size_t find_time(const int64_t *times, size_t count, size_t row, bool bac
     return low < count && times[low] == times[row] ? low : count;
 }
 
-/* Fails on a row that does not follow `last`. `twin` is an earlier row with the same time, if it is no later
- * than `last`. */
+/* Fails on a row that does not follow `last`. If `twin` <= `last`, that row has the same time. */
 static _Noreturn void refuse_order(const finishing *f, size_t row, size_t last, size_t twin, bool backwards)
 {
     gk_reader *reader = f->reader;
@@ -221,8 +220,8 @@ bool gk_finish_bars(gk_reader *reader, gk_loaded *loaded, gk_table *table, uint3
     if (!table->rows) return false;
     bool backwards = table->times ? check_order(&f) : loaded->backwards;
     if (table->ticks && table->headerless && table->width == 2 && !reader->columns.count && !reader->array) {
-        table->labels[0] = table->columns[0].name =
-            "close"; /* exchanges list a trade's time, price and size */
+        /* Exchanges list a trade's time, price and size. */
+        table->labels[0] = table->columns[0].name = "close";
         table->labels[1] = table->columns[1].name = "volume";
     }
     gk_table_name_roles(table);

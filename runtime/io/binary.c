@@ -83,8 +83,7 @@ static double value_at(const gk_field *field, const char *values, size_t row)
     return gk_column_at((gk_column){.dtype = dtype, .values = values}, row);
 }
 
-/* The unit in nanoseconds of a field that holds times, or 0 if it does not. Float32 is too coarse to hold
- * any. */
+/* The unit in nanoseconds of a field that holds times, or else 0. Float32 is too coarse for times. */
 static int64_t time_unit(const gk_field *field, const char *name, const char *values, size_t rows)
 {
     if (field->kind == 'M') return field->unit;

@@ -145,8 +145,8 @@ static size_t count_known_names(gk_reader *reader, const gk_row *row)
     return known;
 }
 
-/* Picks the header among the rows above the first bar. Most known names wins, then most words, then the
- * later row. */
+/* Picks the header among the rows above the first bar: the one with the most known names, then the one with
+ * the most words, then the later one. */
 static const gk_row *find_header(gk_reader *reader, const gk_row *top, const gk_row *bar)
 {
     const gk_row *header = NULL;
@@ -205,8 +205,7 @@ static const char *unnumbered(gk_reader *reader, const char *header)
     return ending ? gk_format(reader->task, "%.*s", (int)(ending - header), header) : header;
 }
 
-/* Finds the row that says whose each column is, as yfinance writes beside a header that repeats the
- * prices. */
+/* Finds the row that gives each column's symbol. yfinance writes one where its header repeats prices. */
 static const gk_row *find_symbols(gk_reader *reader, const gk_row *top, const gk_row *header,
                                   const gk_row *start)
 {
@@ -284,8 +283,8 @@ void gk_find_body(gk_reader *reader, gk_rows *rows, gk_layout *layout)
         sample = gk_rows_sample(rows, find_delimiter(reader, rows), SAMPLE_ROWS, false);
         bool has_bar = sample.count && count_kinds(reader, find_model(reader, sample)).of[GK_FIELD_NUMBER];
         if (has_bar || !gk_rows_widen(rows)) break;
-        while (!reader->follower && gk_rows_widen(rows)) { /* since each try starts again from the top */
-        }
+        /* Each try starts again from the top, so the next takes all that the buffer holds. */
+        while (!reader->follower && gk_rows_widen(rows)) continue;
     }
     if (!sample.count && strlen(gk_rows_top(rows)) > GK_MAX_LINE)
         gk_read_fail(reader, 0, "the file starts with megabytes of blank lines");

@@ -1,5 +1,4 @@
-/* What each column of a CSV file or a frame is: the time, the symbol, row numbers, text, or numbers under
- * some name. */
+/* Decides whether each column of a CSV file or a frame holds times, symbols, row numbers, text or numbers. */
 #include "runtime/io/layout.h"
 #include "runtime/io/numbers.h"
 
@@ -195,8 +194,7 @@ static int clock_digits(const gk_layout *layout, const profile *column)
     return column->most > 2400 ? 6 : 4;
 }
 
-/* Whether the file has no times but an unnamed first column that looks like a spreadsheet's counts of
- * days. */
+/* Whether the file has no times, but an unnamed first column that looks like a spreadsheet's days. */
 static bool is_serial_index(const gk_layout *layout, const profile *columns)
 {
     for (size_t i = 0; i < layout->width; i++)

@@ -1,5 +1,4 @@
-/* Makes a frame of a JSON file. These all give the same one, and so does each inside objects such as {"data":
- * ...}:
+/* Makes a frame of a JSON file. These all give the same one, alone or wrapped as in {"data": ...}:
  *
  *     [{"t": 1, "c": 5}, {"t": 2, "c": 6}]               records, which may also stand on a line each
  *     {"t": [1, 2], "c": [5, 6]}                         columns
@@ -57,12 +56,12 @@ static bool is_deep(json_t *value)
 {
     const char *key;
     json_t *item;
-    json_object_foreach(value, key, item) if (is_nested(item)) return true;
+    json_object_foreach (value, key, item)
+        if (is_nested(item)) return true;
     return is_nested(json_array_get(value, 0));
 }
 
-/* Sets reader->json to an array of the file's values. There are several in JSON Lines, and in pages of an
- * exchange's answers. */
+/* Sets reader->json to an array of the file's values. JSON Lines and paged answers have several. */
 static void parse(gk_reader *reader, const char *text, size_t length)
 {
     reader->json = json_array();
@@ -89,8 +88,7 @@ static json_t *unwrap(gk_reader *reader, json_t *node, json_t **wrapper)
     const char *key, *keys[2];
     json_t *item, *tables[2];
     size_t count = 0;
-    json_object_foreach(node, key, item)
-    {
+    json_object_foreach (node, key, item) {
         if (!is_deep(item)) continue;
         if (gk_listed("data prices ", key)) return unwrap(reader, (*wrapper = node, item), wrapper);
         if (count < 2) keys[count] = key, tables[count++] = item;
@@ -140,17 +138,15 @@ static void add_row(building *b, size_t row, json_t *values, json_t *names)
     const char *key;
     size_t i;
     json_t *value;
-    json_object_foreach(values, key, value)
-    {
+    json_object_foreach (values, key, value) {
         const char *inner_key;
         json_t *inner, *group = b->reader->plain ? NULL : value; /* as in "mid": {"o": 1, "c": 2} */
         if (!json_is_object(group)) fields_of(b, key, key)[row] = text_of(b, value);
-        json_object_foreach(group, inner_key, inner)
+        json_object_foreach (group, inner_key, inner)
             fields_of(b, gk_format(b->reader->task, "%s\2%s", key, inner_key), inner_key)[row] =
                 text_of(b, inner);
     }
-    json_array_foreach(values, i, value)
-    {
+    json_array_foreach (values, i, value) {
         const char *name = json_string_value(json_array_get(names, i));
         fields_of(b, (char[]){'\1', (char)(1 + i / 127), (char)(1 + i % 127), '\0'}, name ? name : "")[row] =
             text_of(b, value);
@@ -168,7 +164,7 @@ static void add_column(building *b, const char *name, json_t *values, json_t *fi
     const char **fields = fields_of(b, name, name), *label;
     json_t *unused;
     if (count && json_is_object(values) && json_is_object(first))
-        json_object_foreach(first, label, unused) fields[row++] = text_of(b, json_object_get(values, label));
+        json_object_foreach (first, label, unused) fields[row++] = text_of(b, json_object_get(values, label));
     for (; row < b->rows; row++) fields[row] = text_of(b, count ? json_array_get(values, row) : values);
 }
 
@@ -179,18 +175,16 @@ static void add_object(building *b, json_t *table)
     json_t *value, *first = NULL;
     size_t row = 0;
     bool records = true;
-    json_object_foreach(table, key, value)
-    {
+    json_object_foreach (table, key, value) {
         records &= json_is_object(value) && isdigit((unsigned char)*key);
         if (json_array_size(value) + json_object_size(value) > b->rows)
             b->rows = json_array_size(first = value) + json_object_size(value);
     }
     json_t *labelled = records ? table : first;
     b->rows = records ? json_object_size(table) : b->rows;
-    json_object_foreach(labelled, key, value) fields_of(b, "", "")[row++] = key;
+    json_object_foreach (labelled, key, value) fields_of(b, "", "")[row++] = key;
     row = 0;
-    json_object_foreach(table, key, value)
-    {
+    json_object_foreach (table, key, value) {
         if (records) add_row(b, row++, value, NULL);
         if (!records && b->rows) add_column(b, key, value, first);
     }
@@ -203,8 +197,9 @@ static void add_scattered(building *b, const char *name, json_t *node)
     size_t i;
     json_t *item;
     if (json_array_size(node) == b->rows && !is_deep(node)) add_column(b, name, node, NULL);
-    json_object_foreach(node, key, item) add_scattered(b, key, item);
-    json_array_foreach(node, i, item) if (is_nested(item)) add_scattered(b, name, item);
+    json_object_foreach (node, key, item) add_scattered(b, key, item);
+    json_array_foreach (node, i, item)
+        if (is_nested(item)) add_scattered(b, name, item);
 }
 
 /* The length of an object's array of times, or 0 if it has none. */
@@ -212,9 +207,8 @@ static size_t count_times(gk_task *task, json_t *object)
 {
     const char *key;
     json_t *item;
-    json_object_foreach(object, key,
-                        item) if (json_is_array(item) &&
-                                  gk_hints_time(gk_spell(task, key))) return json_array_size(item);
+    json_object_foreach (object, key, item)
+        if (json_is_array(item) && gk_hints_time(gk_spell(task, key))) return json_array_size(item);
     return 0;
 }
 
@@ -235,8 +229,7 @@ const gk_frame *gk_read_json(gk_reader *reader, gk_rows *rows)
     if (!b.columns.count) {
         /* A page that is no array of rows is itself a row, as in JSON Lines. */
         GK_LIST(json_t *) all = {0};
-        json_array_foreach(reader->json, i, page)
-        {
+        json_array_foreach (reader->json, i, page) {
             json_t *inner = unwrap(reader, page, &wrapper);
             bool whole = json_is_array(inner) && (pages == 1 || is_deep(inner) || !is_nested(inner));
             for (size_t r = 0; r < (whole ? json_array_size(inner) : 1); r++)

@@ -57,8 +57,7 @@ void gk_find_frame_body(gk_reader *reader, gk_layout *layout);
 /* Whether a header is certainly that of a column of symbols, as "ticker" is. */
 bool gk_names_symbol(const char *name);
 
-/* Decides which columns hold times, symbols, row numbers, text and numbers, and names those that hold
- * numbers. */
+/* Decides which columns hold times, symbols, row numbers, text and numbers, and names the last kind. */
 void gk_classify_columns(gk_reader *reader, gk_layout *layout);
 
 /* Reads `rows`, or reader->frame if that is NULL. */

@@ -17,7 +17,7 @@ typedef struct {
     gk_reader *reader;
     gk_layout layout;
     gk_timeline timeline;
-    GK_LIST(column) columns; /* but for a frame's columns of numbers, which need no loading */
+    GK_LIST(column) columns; /* without a frame's columns of numbers, which need no loading */
     gk_loaded loaded;
     gk_block *lines, *owners;
     size_t count, room;
@@ -141,8 +141,7 @@ static void pass_over(loader *load, const gk_row *row)
     note(load, &load->notes, row, row->fields[0]);
 }
 
-/* In a file without times, dropping a row would shift every later bar. So a row that spells out nan is
- * kept. */
+/* Without times, dropping a row would shift every later bar, so a row that spells out nan is kept. */
 static bool spells_nan(const loader *load, const gk_row *row)
 {
     GK_EACH_IN (const column, c, load->columns)
@@ -350,7 +349,7 @@ void gk_load(gk_reader *reader, gk_rows *rows)
         if (layout->names[i] && !gk_frame_numbers(reader->frame, i).name)
             GK_PUSH(task, load.columns) =
                 (column){.source = i, .name = layout->names[i], .values = gk_table_block(task, table)};
-    if (rows && !load.columns.count) list_columns(&load); /* which fails */
+    if (rows && !load.columns.count) list_columns(&load); /* fails, for want of numbers */
 
     table->headerless = !layout->headed;
     load.loaded = (gk_loaded){

@@ -15,8 +15,7 @@
 
 enum { WHOLE_DIGITS = 19 /* fit in 64 bits */, DECIDING_DIGITS = 800 /* more than can affect a rounding */ };
 
-/* A number as scanned: the digits between `start` and `end`, ignoring any marks among them, times
- * 10^exponent. */
+/* A number as scanned: the digits from `start` to `end`, without any marks, times 10^exponent. */
 typedef struct {
     const char *start, *end;
     uint64_t whole; /* the digits as a number, if there are few enough */
@@ -146,8 +145,7 @@ static const char *skip_spaces(const char *text)
     return text;
 }
 
-/* Skips a currency: a sign such as $ or HK$, one from Unicode's currency block, or a common code such as
- * EUR. */
+/* Skips a currency: a sign such as $ or HK$, one from Unicode's currency block, or a code such as EUR. */
 static const char *skip_currency(const char *text)
 {
     static const char *const signs[] = {"$",   "£",   "¥",   "￥",  "zł",  "kr",  "USDT", "USD",

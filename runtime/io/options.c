@@ -40,9 +40,19 @@ static void split_columns(gk_reader *reader, const char *list)
     }
 }
 
+/* NULL unless the option is one that takes 0 or 1. */
+static bool *find_switch(gk_reader *reader, const char *name)
+{
+    if (!strcmp(name, "plain")) return &reader->plain;
+    if (!strcmp(name, "list")) return &reader->list;
+    if (!strcmp(name, "wide")) return &reader->wide;
+    return !strcmp(name, "array") ? &reader->array : NULL;
+}
+
 static void set_option(gk_reader *reader, const char *name, const char *value)
 {
     gk_task *task = reader->task;
+    bool *on = find_switch(reader, name);
     if (!value) gk_fail(task, GK_FAULT_USAGE, "the option '%s' has no value", name);
     if (!strcmp(name, "columns")) {
         split_columns(reader, value);
@@ -72,13 +82,10 @@ static void set_option(gk_reader *reader, const char *name, const char *value)
         if (*end || end == value)
             gk_fail(task, GK_FAULT_USAGE, "--axis takes a whole number, such as 0 or -1; got '%.100s'",
                     value);
-    } else if (gk_listed("plain list wide array ", name)) {
+    } else if (on) {
         if (!gk_listed("0 1 ", value))
             gk_fail(task, GK_FAULT_USAGE, "%s must be 0 or 1, got '%s'", name, value);
-        *(*name == 'p'   ? &reader->plain
-          : *name == 'l' ? &reader->list
-          : *name == 'w' ? &reader->wide
-                         : &reader->array) = *value == '1';
+        *on = *value == '1';
     } else {
         gk_fail(task, GK_FAULT_USAGE, "a data file has no option '%s'", name);
     }

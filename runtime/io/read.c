@@ -44,8 +44,7 @@ static void sort_symbols(gk_reader *reader, size_t first)
         qsort(reader->found + first, reader->count - first, sizeof(gk_table *), by_symbol);
 }
 
-/* Refuses a repeated symbol. Files that were named one by one may have equal names, and then use their
- * `paths`. */
+/* Refuses a repeated symbol, unless both came from files named one by one. Those go by their `paths`. */
 static void tell_apart(gk_reader *reader, const char *const *paths)
 {
     gk_task *task = reader->task;

@@ -146,7 +146,6 @@ static inline bool gk_is_wanted(const gk_reader *reader, const char *symbol)
     return gk_map_get(&reader->wanted.numbers, symbol, strlen(symbol));
 }
 
-/* Whether a name from gk_spell is certainly that of a time, as "date" is, or only may be, as "close_time"
- * may. */
+/* Whether a name from gk_spell surely is that of a time, like "date", or only may be, like "close_time". */
 bool gk_names_time(const char *name);
 bool gk_hints_time(const char *name);

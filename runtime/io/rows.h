@@ -38,8 +38,7 @@ const char *gk_rows_text(gk_rows *rows, size_t most, size_t *length);
  * one. */
 gk_sample gk_rows_sample(gk_rows *rows, char delimiter, size_t most, bool trial);
 
-/* Gives the next row, which lasts until the next call, or NULL at the end. Taking a sample rewinds to the
- * top. */
+/* Gives the next row, which lasts until the next call, or NULL at the end. A sample rewinds to the top. */
 const gk_row *gk_next_row(gk_rows *rows);
 
 static inline const char *gk_field_at(const gk_row *row, size_t column)

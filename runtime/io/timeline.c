@@ -140,9 +140,9 @@ static reading try_order(const gk_timeline *timeline, const gk_loaded *loaded, g
     const int64_t *times = timeline->times->at;
     int64_t first = 0, last = 0;
     bool rises = false, falls = false;
-    int64_t *before =
-        GK_NEW(timeline->reader->task, int64_t, loaded->symbols.names.count + 1); /* by symbol */
-    bool *met = GK_NEW(timeline->reader->task, bool, loaded->symbols.names.count + 1);
+    const size_t symbols = loaded->symbols.names.count + 1;
+    int64_t *before = GK_NEW(timeline->reader->task, int64_t, symbols);
+    bool *met = GK_NEW(timeline->reader->task, bool, symbols);
     size_t row = 0;
     for (; row < timeline->reader->table->rows; row++) {
         int64_t day = times[row];

@@ -26,6 +26,5 @@ bool gk_timeline_add(gk_timeline *timeline, const gk_row *row, size_t count);
 /* Why gk_timeline_add failed. */
 const char *gk_timeline_fault(const gk_timeline *timeline, const gk_row *row);
 
-/* Settles the order of day and month, and gives the table its times. `loaded` has the rows' lines and
- * symbols. */
+/* Settles the order of day and month, and gives the table its times. */
 void gk_timeline_finish(gk_timeline *timeline, const gk_loaded *loaded);

@@ -1,5 +1,4 @@
-/* A saved search. docs/search.md gives the format: a header, three arrays, and a checksum of all before
- * it. */
+/* A saved search: a header, three arrays, and a checksum of those. docs/search.md gives the format. */
 #include "runtime/search/search.h"
 
 #include <xxhash.h>

@@ -12,8 +12,7 @@
 #include "runtime/evolve/evolution.h"
 #include "runtime/exec/run.h"
 
-/* Fills in a zeroed result, which the caller frees even on failure. Gives the job of the run that made its
- * rows. */
+/* Fills in a zeroed result, which the caller frees even on failure. Gives the job that made its rows. */
 const gk_job *gk_run_search(gk_task *task, gk_job *job, gk_table *const *data, size_t count,
                             gk_result *result);
 

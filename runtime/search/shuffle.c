@@ -8,8 +8,9 @@
 
 #include <stdlib.h>
 
-/* The moments at which any symbol has a bar that the job runs over: times if it takes those, else bar
- * numbers. */
+/* The moments at which any symbol has a bar that the job runs over. They are times if there are several
+ * symbols and all have times, and else bar numbers. Unlike in data/calendar.h, a symbol may repeat a time, or
+ * share none with the others. */
 typedef struct {
     gk_symbol *symbols;
     bool by_time;

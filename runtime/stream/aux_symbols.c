@@ -88,8 +88,8 @@ static void give(gk_task *task, gk_stream *stream, const char *name, const gk_ta
     size_t first = table->rows;
     const gk_adjustments all =
         stream->job.adjust > 0 ? gk_find_adjustments(task, table) : (gk_adjustments){0};
-    const bool adjusts =
-        all.count && !all.at->aux && all.at->inputs[GK_ADJUSTED_CLOSE] >= 0; /* as in a joined table */
+    /* As in a joined table, only an adjusted close gives a factor. */
+    const bool adjusts = all.count && !all.at->aux && all.at->inputs[GK_ADJUSTED_CLOSE] >= 0;
     bool *is_price = GK_NEW(task, bool, bars->width);
     for (size_t i = 0; adjusts && i < bars->width; i++)
         for (gk_role role = 0; role <= GK_CLOSE; role++)

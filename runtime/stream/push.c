@@ -217,8 +217,8 @@ static gk_column *find_columns(gk_task *task, const gk_stream *stream, const gk_
         for (int i = 0; i < GK_FACTOR_INPUTS; i++)
             find_column(task, stream, table, stream->adjustments.at[k].inputs[i], stream->job.adjust > 0,
                         columns);
-    for (size_t i = 0; stream->symbols > 1 && i < stream->own_columns;
-         i++) /* any shows that a symbol has a bar */
+    /* Of several symbols, a value in any column shows that one has a bar. */
+    for (size_t i = 0; stream->symbols > 1 && i < stream->own_columns; i++)
         find_column(task, stream, table, (int)i, false, columns);
     return columns;
 }

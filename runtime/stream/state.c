@@ -315,9 +315,9 @@ static void refill(const walk *w, const gk_saved_window *window)
 {
     const gk_node *node = &window->node;
     const gk_launch_args args = {.memory = w->memory, .pitch = w->stream->tile.count};
-    const gk_saved_series *x = &w->stream->saved.all.at[window->first_series],
-                          *y =
-                              node->op == GK_OP_KTH ? x : x + gk_ops[node->op].inputs - 1; /* any k will do */
+    const gk_saved_series *x = &w->stream->saved.all.at[window->first_series];
+    /* The second input of GK_OP_KTH is its k, and any k fills the rows alike. */
+    const gk_saved_series *y = node->op == GK_OP_KTH ? x : x + gk_ops[node->op].inputs - 1;
     uint32_t row = (uint32_t)node->index + node->in_when;
     for (uint32_t lane = 0; lane < args.pitch; lane++) {
         int32_t bars = bars_of(w, x, lane);

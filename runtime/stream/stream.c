@@ -97,8 +97,7 @@ static void find_adjustments(gk_task *task, gk_stream *stream)
     for (size_t i = 0; i < 2 * stream->symbols; i++) stream->factor[i] = NAN;
 }
 
-/* Makes the stream's layout its one symbol, which has no bars yet. Whether they will have times is not
- * known. */
+/* Makes the layout the stream's one symbol. It has no bars yet, and is taken to have times. */
 static void take_layout(gk_task *task, gk_stream *stream, const gk_table *layout)
 {
     static const int64_t no_times = 0;
