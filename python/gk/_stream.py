@@ -18,7 +18,7 @@ from ._data import as_aux_symbols, borrow, open_table
 from ._errors import InputError, NoSuchName, UsageError, as_lane, expect, warn
 from ._header import c_type
 from ._job import make_job
-from ._library import Array, Context, encode, lib
+from ._library import Array, Context, any_context, columns_of, encode, lib
 from ._options import Values, spell_zone
 from ._part import distinct
 from ._program import Source
@@ -104,6 +104,16 @@ def _is_date(time: object) -> bool:
     return isinstance(time, datetime.date) and not isinstance(time, datetime.datetime)
 
 
+def _pick(symbol: Symbol, names: list[str]) -> Symbol:
+    """Keeps the columns that a program reads under `names`, and gives them those names."""
+    columns = {label.lower(): values for label, values in symbol.columns}
+    if others := [name for name in names if name not in columns]:
+        with any_context() as context, open_table(context, dataclasses.replace(symbol, seconds={})) as table:
+            found = {name: lib.table_find(table, encode(name)) for name in others}
+        columns |= {name: symbol.columns[index][1] for name, index in found.items() if index >= 0}
+    return dataclasses.replace(symbol, columns=[(name, columns[name]) for name in names if name in columns])
+
+
 class Stream:
     """A job that takes its bars as they arrive, and gives the same bits as `gk.run` over them all.
 
@@ -164,6 +174,7 @@ class Stream:
         context, made = self._context, ctypes.c_void_p()
         layout = Symbol("the stream", [(name, np.empty(0)) for name in self.columns], pd.RangeIndex(0))
         with self._job.open(context) as handle, open_table(context, layout) as table:
+            self._names = [name for name, _ in columns_of(table)]  # as programs spell them
             if self._zone is not None:
                 context.check(lib.table_set_zone(table, encode(spell_zone(self._zone))))
             try:
@@ -313,7 +324,7 @@ class Stream:
                 "a stream takes the bars of one symbol, or of its `symbols`, in the host's memory"
             )
         if self._width > 1 or others:
-            members = {self._number(name): own for name, own in loaded._symbols.items()}
+            members = {self._number(name): _pick(own, self._names) for name, own in loaded._symbols.items()}
             symbol = line_up(members, self._width)
         series = np.empty((len(self.program.outs) * self.lanes * self._width, len(symbol.index)))
         with self._lock:

@@ -63,9 +63,9 @@ def line_up(members: Mapping[int, Symbol], count: int) -> Symbol:
         rows = np.searchsorted(times, own)
         offsets[rows] = 0 if member.offsets is None else member.offsets
         for name, values in member.columns:
-            if name.lower() not in columns:
-                columns[name.lower()] = np.full((len(times), count), np.nan)
-            columns[name.lower()][rows, number] = values
+            if name not in columns:
+                columns[name] = np.full((len(times), count), np.nan)
+            columns[name][rows, number] = values
     dates = first.dates_at(times, first.index.name)
     only_dates = all(member.only_dates for member in members.values())
     shape = len(times), count

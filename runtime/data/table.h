@@ -79,9 +79,6 @@ const char *gk_naming_advice(gk_task *task, const gk_table *table);
 /* The role that a spelled name usually has, or GK_ROLES. */
 gk_role gk_usual_role(const char *name);
 
-/* The index of the column that a program reads as `name`, or -1. */
-int gk_table_find(const gk_table *table, const char *name);
-
 /* Renames each column that has a role, so that "last" becomes "close". The former name still finds it. */
 void gk_table_name_roles(gk_table *table);
 

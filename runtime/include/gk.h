@@ -182,6 +182,9 @@ GK_API int gk_table_has_dates(const gk_table *table);          /* its times are 
 GK_API int gk_table_has_ticks(const gk_table *table);          /* rows may share a time */
 GK_API void gk_table_free(gk_table *table);
 
+/* The index of the column that a program reads as `name`, or -1. So "close" may find one named "last". */
+GK_API int gk_table_find(const gk_table *table, const char *name);
+
 /* A column's name as its file had it, such as "last" for one that gk_table_read named "close". */
 GK_API const char *gk_table_header(const gk_table *table, size_t index);
 

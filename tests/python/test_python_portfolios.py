@@ -221,6 +221,14 @@ def test_a_stream_adjusts_and_joins_each_symbol(frames):
     assert_close(series, gk.run(source, frames, **options).series, 0)
 
 
+def test_a_stream_finds_each_symbols_columns_as_a_run_does(frames):
+    frames["C"] = frames["C"].rename(columns={"close": "Last", "open": "Open Price"})
+    source = "out y = xmean(close); out z = close - open"
+    series = gk.Stream(source, ["Open", "Close"], symbols=NAMES).extend(frames)
+    assert series["z", "C"].notna().all()
+    assert_close(series, gk.run(source, frames).series, 0)
+
+
 def test_what_a_stream_of_symbols_refuses():
     source = "target(xtop(close, 1))"
     stream = gk.Stream(source, "close", symbols="A,B", portfolio=True)
