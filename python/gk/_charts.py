@@ -85,7 +85,7 @@ def _equity(study: Study) -> Any:
 
 def _drawdown(study: Study) -> Any:
     figure = _over_time(study, "below the peak")
-    cash = float(study._job.options.get("cash", 10000))
+    cash = study._cash
     for equity, name, colour in _curves(study):
         peak = np.maximum(np.maximum.accumulate(equity), cash)
         _add_line(

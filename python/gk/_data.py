@@ -40,11 +40,8 @@ def make_table(context: Context, symbol: Symbol) -> int:
             context.check(lib.table_set_dates(table, symbol.times.ctypes.data))
         elif symbol.times is not None:
             offsets = None if symbol.offsets is None else symbol.offsets.ctypes.data
-            context.check(
-                (lib.table_set_ticks if symbol.ticks else lib.table_set_times)(
-                    table, symbol.times.ctypes.data, offsets
-                )
-            )
+            set_times = lib.table_set_ticks if symbol.ticks else lib.table_set_times
+            context.check(set_times(table, symbol.times.ctypes.data, offsets))
         for name, aux in symbol.seconds.items():
             with open_table(context, aux) as other:
                 context.check(lib.table_join(table, encode(name), other))

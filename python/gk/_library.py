@@ -23,6 +23,7 @@ Progress = Callable[[float], object]
 
 DTYPES: tuple[np.dtype[Any], ...] = (np.dtype("f4"), np.dtype("f8"), np.dtype("i8"))  # gk_dtype
 FIGURES = tuple(name.removeprefix("seconds_") for name in enumerators("gk_figure"))
+NAME_KINDS = enumerators("gk_name_kind")
 _MAX_RANK = constant("GK_MAX_RANK")
 _ERRORS: dict[int, type[Error]] = {1: InputError, 2: UsageError, 3: MachineError}  # gk_status
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._errors import InputError, UsageError, expect, warn
 from ._files import as_path
-from ._library import Context, any_context, decode, encode, lib
+from ._library import NAME_KINDS, Context, any_context, decode, encode, lib
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,6 +93,6 @@ def compile(source: Source, *, name: str | None = None, population: bool = False
         raise UsageError(f"a program is a string, a path or a list of strings; got {type(source).__name__}")
     with any_context() as context, open_program(context, program) as handle:
         warn(context.take_notices())
-        names = [_names(handle, kind) for kind in range(7)]  # gk_name_kind
+        names = [_names(handle, kind) for kind in range(len(NAME_KINDS))]
         strategy = bool(lib.program_is_strategy(handle))
     return Program(program.name, program.source, program.is_population, strategy, *names)

@@ -137,19 +137,14 @@ def _test(title: str, value: float, passed: bool, mark: str, meaning: str) -> st
 
 
 def _tests(study: Study, walked: WalkForward) -> str:
-    deflated, overfit, high = study.deflated_sharpe, study.overfitting, f"{CONFIDENT:.0%} or more"
+    deflated, overfit = study.deflated_sharpe, study.overfitting
+    high, low = f"{CONFIDENT:.0%} or more", f"{RARELY_OVERFIT:.0%} or less"
     beats_luck = "The confidence that the winner beats the best that luck would give."
     falls_back = "How often the best lane in half of the data is below the median in the rest."
     earns = "The confidence that choosing from the past only makes money."
     return (
         _test("Deflated Sharpe ratio", deflated, deflated >= CONFIDENT, high, beats_luck)
-        + _test(
-            "Probability of overfitting",
-            overfit,
-            overfit <= RARELY_OVERFIT,
-            f"{RARELY_OVERFIT:.0%} or less",
-            falls_back,
-        )
+        + _test("Probability of overfitting", overfit, overfit <= RARELY_OVERFIT, low, falls_back)
         + _test("Walk forward", walked.confidence, walked.confidence >= CONFIDENT, high, earns)
     )
 
@@ -270,14 +265,8 @@ def make_search_page(study: SearchStudy) -> str:
     earns = "The confidence that the winner makes money on bars that the search never saw."
     in_doubt = "Bars that could have filled in more than one way, for each trade."
     charts = {
-        "equity": (
-            "Equity",
-            "The winner was chosen before the holdout, which flatters it there.",
-        ),
-        "shuffles": (
-            "Real against shuffled",
-            "The best score of the same search on each shuffle.",
-        ),
+        "equity": ("Equity", "The winner was chosen before the holdout, which flatters it there."),
+        "shuffles": ("Real against shuffled", "The best score of the same search on each shuffle."),
         "generations": ("Generations", "The best score so far."),
     }
     if "search" not in study._job.options:

@@ -66,11 +66,8 @@ def _pairs(arguments: Sequence[str], usage: str) -> dict[str, str]:
 
 
 def _run(options: dict[str, Any]) -> int:
-    from ._report import (
-        check_top,
-        in_words,
-        search_in_words,
-    )  # so that a missing library is found before the sweep
+    # Importing it here finds a missing Plotly before the sweep runs.
+    from ._report import check_top, in_words, search_in_words
 
     files, population, output, top = (options.pop(name) for name in ("files", "programs", "output", "top"))
     path = population or files.pop(0)

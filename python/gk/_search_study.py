@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ._data import READER_OPTIONS, Data, borrow, load
-from ._errors import InputError, UsageError
+from ._errors import UsageError
 from ._job import Job
 from ._library import Array, Progress, decode, lib
 from ._options import Values, spell_options
@@ -18,21 +18,13 @@ from ._program import Source, compile
 from ._result import Result
 from ._run import run
 from ._statistics import confidence
-from ._study import CONFIDENT, MOST_AMBIGUITY, OF_ANY_STRATEGY, returns_of
+from ._study import CONFIDENT, MOST_AMBIGUITY, baseline_job, compile_strategy, returns_of
 from ._symbols import Symbol
 
 SIGNIFICANT = 0.05
 _OF_THE_SEARCH = (
-    "search",
-    "sample",
-    "seed",
-    "by",
-    "where",
-    "top",
-    "holdout",
-    "shuffles",
-    "metrics",
-    "segments",
+    *("search", "sample", "seed", "by", "where", "top"),
+    *("holdout", "shuffles", "metrics", "segments"),
 )
 
 
@@ -70,9 +62,7 @@ class SearchStudy:
 
     @cached_property
     def _baseline(self) -> Part:
-        options = {name: value for name, value in self._job.options.items() if name in OF_ANY_STRATEGY}
-        program = compile(decode(lib.baseline(self._calendar is not None)), name="buy-and-hold")
-        return Job(program, {}, None, {**options, "equity": "1"}).run(self._data)
+        return baseline_job(self._job, decode(lib.baseline(self._calendar is not None))).run(self._data)
 
     @cached_property
     def holdout_confidence(self) -> float:
@@ -123,9 +113,7 @@ def study_search(
 ) -> SearchStudy:
     """Runs a strategy's search, or without `search` its sweep, as `gk.run` does. It then judges the winner by
     the holdout and the shuffles."""
-    program = compile(source)
-    if not program.is_strategy:
-        raise InputError(f"{program.name}: error: the program places no order, so it has no returns to test")
+    program = compile_strategy(source)
     if not (holdout and shuffles):
         raise UsageError("the verdict on a search rests on `holdout` and `shuffles`, so neither can be 0")
     reading = spell_options({name: options.get(name) for name in (*READER_OPTIONS, "tz")})

@@ -18,14 +18,14 @@ from ._data import as_aux_symbols, borrow, open_table
 from ._errors import InputError, NoSuchName, UsageError, as_lane, expect, warn
 from ._header import c_type
 from ._job import make_job
-from ._library import Array, Context, any_context, columns_of, encode, lib
+from ._library import NAME_KINDS, Array, Context, any_context, columns_of, encode, lib
 from ._options import Values, spell_zone
 from ._part import distinct
 from ._program import Source
 from ._result import series_labels
 from ._symbols import Symbol, line_up
 
-_PARAMS, _OUTS, _RESULTS, _MORE_RESULTS = 0, 2, 3, 6  # gk_name_kind
+_PARAMS, _OUTS, _RESULTS, _MORE_RESULTS = map(NAME_KINDS.index, ("params", "outs", "results", "more_results"))
 _NO_TIME = -(2**63)
 _DAY = 86400 * 10**9
 
@@ -104,6 +104,11 @@ def _is_date(time: object) -> bool:
     return isinstance(time, datetime.date) and not isinstance(time, datetime.datetime)
 
 
+def _listed(names: Iterable[Any]) -> tuple[Any, ...]:
+    """Names may also come as one string, with commas between."""
+    return tuple(map(str.strip, names.split(",")) if isinstance(names, str) else names)
+
+
 def _pick(symbol: Symbol, names: list[str]) -> Symbol:
     """Keeps the columns that a program reads under `names`, and gives them those names."""
     columns = {label.lower(): values for label, values in symbol.columns}
@@ -142,17 +147,11 @@ class Stream:
         expect(
             state, bytes | bytearray | memoryview | np.ndarray | None, "state", "the bytes that save returned"
         )
-        self.columns = tuple(map(str.strip, columns.split(",")) if isinstance(columns, str) else columns)
+        self.columns = _listed(columns)
         if isinstance(columns, pd.DataFrame) or not all(isinstance(name, str) for name in self.columns):
             raise UsageError("a stream takes the names of its columns; give it bars with push or extend")
         expect(symbols, Iterable | None, "symbols", "the names of the symbols")
-        self.symbols: tuple[Hashable, ...] = tuple(
-            map(str.strip, symbols.split(","))
-            if isinstance(symbols, str)
-            else ()
-            if symbols is None
-            else symbols
-        )
+        self.symbols: tuple[Hashable, ...] = () if symbols is None else _listed(symbols)
         self._numbers = {symbol: i for i, symbol in enumerate(self.symbols)}
         self._width = len(self.symbols) or 1  # the library's lanes for each of ours
         self._context = context = Context()
@@ -162,9 +161,8 @@ class Stream:
         self._job, self._zone = job, tz
         self._early: list[tuple[str, Symbol]] = []  # the aux symbols' bars, until the second bar has run
         self._first: Symbol | None = None  # the first bar, while it is not known whether that is a date
-        self._open(
-            None if state is None else state.tobytes() if isinstance(state, np.ndarray) else bytes(state)
-        )
+        state = state.tobytes() if isinstance(state, np.ndarray) else state
+        self._open(None if state is None else bytes(state))
         warn(context.take_notices())
         self.lanes: int = lib.stream_lanes(self._handle) // self._width
         if with_ is not None:
@@ -230,12 +228,10 @@ class Stream:
             if missing := [name for name in self.columns if name not in bar]:
                 raise InputError(f"the bar has no {missing[0]!r}; it has {', '.join(map(repr, bar.keys()))}")
             values = [bar[name] for name in self.columns]
+        elif isinstance(bar, list | tuple) or len(getattr(bar, "shape", ())) or np.ndim(bar):
+            values = list(bar)
         else:
-            values = (
-                list(bar)
-                if isinstance(bar, list | tuple) or len(getattr(bar, "shape", ())) or np.ndim(bar)
-                else [bar]
-            )
+            values = [bar]
         if len(values) != len(self.columns):
             raise InputError(
                 f"the bar has {len(values)} values, and the columns are {', '.join(self.columns)}"
@@ -256,6 +252,9 @@ class Stream:
         if symbol not in self._numbers:
             raise UsageError(f"{symbol!r} is not among the stream's `symbols`")
         return self._numbers[symbol]
+
+    def _lane_of(self, lane: int, symbol: Hashable) -> int:
+        return as_lane(lane, self.lanes, from_end=False) * self._width + self._number(symbol)
 
     def _values_of_symbols(self, bars: object) -> "ctypes.Array[c_double]":
         if isinstance(bars, pd.DataFrame):
@@ -284,19 +283,10 @@ class Stream:
                 self._call(lib.stream_push, values, *instant)
                 return
             columns = zip(self.columns, np.array(values).reshape(self._width, -1).T.copy(), strict=True)
-            first = Symbol(
-                "the bar",
-                [*columns],
-                pd.RangeIndex(1),
-                times=np.array(instant[:1]),
-                only_dates=True,
-                shape=self._shape(1),
-            )
+            times, shape = np.array(instant[:1]), (1, self._width) if self._width > 1 else ()
+            first = Symbol("the bar", [*columns], pd.RangeIndex(1), times=times, only_dates=True, shape=shape)
             with open_table(self._context, first) as table:  # only a table can say that the bars are dates
                 self._call(lib.stream_push_table, table, None)
-
-    def _shape(self, bars: int) -> tuple[int, ...]:
-        return (bars, self._width) if self._width > 1 else ()
 
     def delist(self, symbol: Hashable) -> None:
         """Says that no further bar of a symbol will come. A portfolio closes its position on the next bar."""
@@ -331,9 +321,8 @@ class Stream:
             if symbol.times is not None:
                 self._settle_first_bar(int(symbol.times[0]), not symbol.only_dates)
             unsure = symbol.maybe_date and not self.bars
-            with open_table(
-                self._context, dataclasses.replace(symbol, only_dates=False) if unsure else symbol
-            ) as table:
+            pushed = dataclasses.replace(symbol, only_dates=False) if unsure else symbol
+            with open_table(self._context, pushed) as table:
                 self._context.wait(lib.stream_push_table, self._handle, table, series.ctypes.data)
             if unsure:
                 self._first = copy.deepcopy(symbol)
@@ -379,7 +368,7 @@ class Stream:
 
     def account(self, lane: int = 0, symbol: Hashable = None) -> Account:
         """A strategy's position, and the orders that wait for the next bar."""
-        lane = as_lane(lane, self.lanes, from_end=False) * self._width + self._number(symbol)
+        lane = self._lane_of(lane, symbol)
         given, fractions = c_type("gk_account")(), (c_type("gk_fractions") * 3)()
         with self._lock:
             self._call(lib.stream_account, lane, ctypes.byref(given))
@@ -390,7 +379,7 @@ class Stream:
 
     def fills(self, lane: int = 0, symbol: Hashable = None) -> list[Fill]:
         """What a strategy bought and sold on the last bar, in order. The stream needs `fills=True`."""
-        lane = as_lane(lane, self.lanes, from_end=False) * self._width + self._number(symbol)
+        lane = self._lane_of(lane, symbol)
         given, found = c_type("gk_fill")(), list[Fill]()
         with self._lock:
             while True:

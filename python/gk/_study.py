@@ -17,7 +17,7 @@ from ._job import Job
 from ._library import Array, Progress, any_context, decode, lib
 from ._options import Values, spell_options
 from ._part import distinct, ranking
-from ._program import Source, compile
+from ._program import Program, Source, compile
 from ._progress import progress_bar
 from ._result import Labels, Result
 from ._run import run
@@ -35,7 +35,7 @@ from ._symbols import Symbol
 CONFIDENT, RARELY_OVERFIT, MOST_AMBIGUITY = 0.95, 0.1, 0.05  # the thresholds for passing the tests
 _STATISTICS = ("return", "mean", "std", "weight")  # of each segment, as the library orders them
 _OF_THE_SWEEP = ("sample", "seed", "shard", "segments")
-OF_ANY_STRATEGY = (
+_OF_ANY_STRATEGY = (
     *("cash", "fee", "slippage", "point-value", "fee-per-unit", "fee-per-order", "slippage-points"),
     *("cash-rate", "borrow-rate", "short-rate", "adjust", "no-adjust"),
     *("whole-units", "fill", "from", "to", "bars-per-year", "mode", "device", "portfolio", "align"),
@@ -59,6 +59,19 @@ class WalkForward:
 def returns_of(equity: Array) -> Array:
     """Each bar's return. Once the equity is 0, they are 0."""
     return np.asarray(np.diff(equity) / np.maximum(equity[:-1], 1e-300))
+
+
+def compile_strategy(source: Source) -> Program:
+    program = compile(source)
+    if not program.is_strategy:
+        raise InputError(f"{program.name}: error: the program places no order, so it has no returns to test")
+    return program
+
+
+def baseline_job(job: Job, source: str) -> Job:
+    """Another strategy in the job's account, which keeps its equity."""
+    options = {name: value for name, value in job.options.items() if name in _OF_ANY_STRATEGY}
+    return Job(compile(source, name="buy-and-hold"), {}, None, {**options, "equity": "1"})
 
 
 def _sorted_by(by: str, columns: Mapping[str, Array]) -> pd.DataFrame:
@@ -89,6 +102,7 @@ class Study:
         self._calendar = self._job.calendar(data)  # of a portfolio, which is studied as one symbol
         self._studied = [self._calendar] if self._calendar else list(data._symbols.values())
         self._baseline_name = "equal weights" if self._calendar else "buy and hold"
+        self._cash = self._option("cash", 10000)
         self._by, self._train, self._anchored = by, train, anchored
         self._starts = self._job.segment_starts(data)  # [symbol, segment], and then the end
         self._count = self._starts.shape[1] - 1
@@ -183,9 +197,7 @@ class Study:
 
     def _baseline(self, symbol: int, source: str) -> Result:
         """Runs another strategy in the same account, and keeps its series."""
-        options = {name: value for name, value in self._job.options.items() if name in OF_ANY_STRATEGY}
-        program = compile(source, name="buy-and-hold")
-        return self._alone(symbol, Job(program, {}, None, {**options, "series": "1", "equity": "1"}))
+        return self._alone(symbol, baseline_job(self._job, source).with_options({"series": "1"}))
 
     @cached_property
     def buy_and_hold(self) -> Result:
@@ -302,7 +314,7 @@ class Study:
             raise UsageError(f"there is no symbol {symbol!r}; the study has {', '.join(map(repr, studied))}")
         number = self._symbol if symbol is None else studied[symbol]
         sums, root, starts = self._sums(number), self._root_of_year(number), self._starts[number]
-        costs, equity = self._costs_of_turnover(number), self._option("cash", 10000)
+        costs, equity = self._costs_of_turnover(number), self._cash
         sound = ~np.isnan(self._statistics["weight"][0][self._rows(number)])  # not a faulty line
 
         steps, pieces, row = [], [], None
@@ -329,7 +341,7 @@ class Study:
         table["total_return"] = np.array([np.prod(1 + piece) - 1 for piece in pieces])
         keys = [(name, values[table["lane"]]) for name, values in self._keys.items()]
         returns = np.concatenate(pieces)
-        curve = self._option("cash", 10000) * np.cumprod(np.r_[1, 1 + returns])
+        curve = self._cash * np.cumprod(np.r_[1, 1 + returns])
         index = self._studied[number].index[starts[train] - 1 : starts[-1]]
         return WalkForward(
             pd.DataFrame(
@@ -401,9 +413,7 @@ def study(
             raise UsageError(
                 f"a study tests every lane of a sweep, so it takes no `{name}`; use gk.study_search"
             )
-    program = compile(source)
-    if not program.is_strategy:
-        raise InputError(f"{program.name}: error: the program places no order, so it has no returns to test")
+    program = compile_strategy(source)
     expect(by, str | None, "by", "text")
     if by:
         known = program.results + program.more_results
