@@ -3,7 +3,6 @@
 #include "console.h"
 
 #include <getopt.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 

@@ -1,6 +1,5 @@
 /* Lays out a run's results, series, bins and trades as rows for the table writer. */
 #include "actions.h"
-#include "console.h"
 #include "shape.h"
 
 #include <math.h>

@@ -63,11 +63,8 @@ def _objects(values: "pd.Series[Any]") -> Column:
             return _times(pd.DatetimeIndex(values), kind == "date") if len(zones) == 1 else _text(values)
         except (ValueError, TypeError):
             return _text(values)
-    if (
-        kind == "integer"
-        and isinstance((whole := values.infer_objects()).dtype, np.dtype)
-        and whole.dtype == "i8"
-    ):
+    whole = values.infer_objects() if kind == "integer" else None
+    if whole is not None and isinstance(whole.dtype, np.dtype) and whole.dtype == "i8":
         return as_column(whole)
     floats = as_floats(values) if kind in _NUMBERS else None
     return _text(values) if floats is None else as_column(floats)
@@ -82,9 +79,8 @@ def as_column(values: Any) -> Column:
         floats = contiguous_floats(np.asarray(values))
         return Column("f32" if floats.itemsize == 4 else "f64", floats)
     if isinstance(dtype, pd.PeriodDtype):
-        return _times(
-            pd.PeriodIndex(values).to_timestamp(), dates=str(dtype).removeprefix("period[")[0] in "DBWMQYA"
-        )
+        dates = str(dtype).removeprefix("period[")[0] in "DBWMQYA"
+        return _times(pd.PeriodIndex(values).to_timestamp(), dates)
     if dtype.kind == "M":
         return _times(pd.DatetimeIndex(values), str(dtype).startswith(("date32", "datetime64[D")))
     series = pd.Series(getattr(values, "array", values), copy=False)

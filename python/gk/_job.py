@@ -183,12 +183,8 @@ def _with_advice(error: InputError, data: Data) -> InputError:
     """Adds to the error for a missing column why it may be missing, which only Python knows."""
     cause, newline, underlined = str(error).partition("\n")
     for symbol in data._symbols.values():
-        if (
-            symbol.advice
-            and f" {symbol.name} has " in cause
-            and "column" in cause
-            and symbol.advice not in cause
-        ):
+        lacks_column = f" {symbol.name} has " in cause and "column" in cause
+        if lacks_column and symbol.advice and symbol.advice not in cause:
             return InputError(f"{cause}; {symbol.advice}{newline}{underlined}")
     return error
 

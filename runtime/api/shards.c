@@ -1,6 +1,7 @@
-/* What a caller needs in order to merge the results of shards into those of one run. */
+/* gk_rank, with which a caller merges the results of shards into those of one run. */
 #include "runtime/data/rank.h"
-#include "runtime/exec/result.h"
+
+#include "gk.h"
 
 #include <stdlib.h>
 
@@ -15,9 +16,4 @@ void gk_rank(const double *values, size_t count, size_t *order)
 {
     for (size_t i = 0; i < count; i++) order[i] = i;
     if (count) qsort_r(order, count, sizeof *order, by_rank, (void *)values);
-}
-
-void gk_warn_unplaced(gk_context *ctx, const char *name, double count)
-{
-    gk_notify_unplaced(ctx, name, count);
 }

@@ -236,7 +236,7 @@ static void keep_tallies(gk_collector *c, gk_tile *tile)
     if (replaced < tile->count) describe_lane(c, tile, replaced, &r->replaced);
 }
 
-void gk_notify_unplaced(gk_context *ctx, const char *name, double count)
+void gk_warn_unplaced(gk_context *ctx, const char *name, double count)
 {
     if (count > 0)
         gk_notify(ctx,
@@ -249,7 +249,7 @@ void gk_notify_unplaced(gk_context *ctx, const char *name, double count)
 void gk_warn_of_tallies(const gk_collector *c)
 {
     const char *name = c->lanes->job->program->module->source.name;
-    gk_notify_unplaced(c->lanes->ctx, name, c->result->figures[GK_UNPLACED]);
+    gk_warn_unplaced(c->lanes->ctx, name, c->result->figures[GK_UNPLACED]);
     if (c->result->in_doubt)
         gk_notify(
             c->lanes->ctx,
@@ -305,8 +305,8 @@ static void permute(const gk_collector *c, void *column, uint64_t *spare)
 void gk_sort_rows(gk_collector *c)
 {
     gk_result *r = c->result;
-    for (size_t index = r->rows < c->room ? r->rows : 0; index--;)
-        sift_down(c, index, r->rows); /* --where left room */
+    /* The rows are no heap yet if --where has left room for more. */
+    for (size_t index = r->rows < c->room ? r->rows : 0; index--;) sift_down(c, index, r->rows);
     r->lanes->rows = r->rows;
     for (size_t count = c->result->rows; count-- > 1;) {
         size_t worst = c->heap[0];

@@ -91,19 +91,17 @@ static inline gk_owner gk_owner_of(const gk_collector *c, const gk_tile *tile, u
 /* Fails if the machine does not have so much. */
 void gk_need_memory(gk_task *task, double bytes, const char *what);
 
-/* Memory that lasts as long as the result. `what` names it if there is not enough, or is NULL for a
- * little. */
+/* Memory that lasts as long as the result. With `what`, it first calls gk_need_memory. */
 void *gk_result_alloc(const gk_collector *c, double count, size_t size, const char *what);
 
 /* ---- result.c: a row for each lane, or for the best few ---- */
 
-/* Makes room for the results of `count` lanes, in a collector whose first three fields are set. */
+/* Makes room for the results of `count` lanes, in a collector whose first two fields are set. */
 void gk_start_result(gk_collector *c, uint64_t count);
 void gk_keep_results(gk_collector *c, gk_tile *tile);
 
 /* The warnings that the tallies call for, once all lanes have run. */
 void gk_warn_of_tallies(const gk_collector *c);
-void gk_notify_unplaced(gk_context *ctx, const char *name, double count);
 
 /* Puts ranked rows in their order. */
 void gk_sort_rows(gk_collector *c);

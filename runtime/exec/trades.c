@@ -141,15 +141,9 @@ void gk_list_trades(gk_collector *c, double lanes)
     qsort(list->held->at, count, sizeof *held, by_lane_and_time);
     gk_need_memory(task, (double)(first + count) * (double)table->width * sizeof(double), "the trades");
     for (size_t k = 0; k < table->width; k++) {
-        void *values = gk_block_resize(task, list->values[k], first + count, sizeof(double));
-        table->columns[k].values = values;
-        for (size_t i = 0; i < count; i++) {
-            double value = held[i].field[columns[k].field];
-            if (columns[k].dtype == GK_I64)
-                ((int64_t *)values)[first + i] = (int64_t)value;
-            else
-                ((double *)values)[first + i] = value;
-        }
+        table->columns[k].values = gk_block_resize(task, list->values[k], first + count, sizeof(double));
+        const gk_column column = table->columns[k];
+        for (size_t i = 0; i < count; i++) gk_column_set(column, first + i, held[i].field[columns[k].field]);
     }
     table->rows += count;
     list->count = 0;
