@@ -7,6 +7,13 @@
 #define GK_SECOND INT64_C(1000000000)
 #define GK_DAY (86400 * GK_SECOND)
 
+/* Nanoseconds since midnight, also for a time before 1970. */
+static inline int64_t gk_time_of_day(int64_t local_ns)
+{
+    const int64_t rest = local_ns % GK_DAY;
+    return rest < 0 ? rest + GK_DAY : rest;
+}
+
 /* Days from 1970 to the first of a month; month 13 is the next January. */
 int gk_days_before(int year, int month);
 
@@ -15,8 +22,7 @@ void gk_civil(int64_t local_ns, int fields[6]);
 
 typedef enum { GK_MDY, GK_DMY, GK_YMD, GK_DATE_ORDERS } gk_date_order;
 
-/* A date such as 01/02/2024, which is ambiguous until the rest of the file shows the order of day and
- * month. */
+/* A date such as 01/02/2024, of which only the rest of the file can show which part is the day. */
 typedef struct {
     uint8_t first, second;
     uint16_t third; /* 0 to 99, or a year */
