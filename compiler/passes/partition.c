@@ -123,7 +123,8 @@ static bool worth_sharing(const partitioning *s, gk_value user, gk_value v, doub
     double own = gk_count_tuples(plan, s->params[v]);
     double users = fmin(is_output ? plan->lanes : gk_count_tuples(plan, s->params[user]), plan->reusers);
     /* A stage that carries state takes its bars one by one, however few lanes it has. */
-    if (s->serial[v]) return MIN_REUSE * own <= users && plan->lanes >= plan->serial_lanes;
+    if (s->serial[v])
+        return MIN_REUSE * own <= users && (plan->lanes >= plan->serial_lanes || own <= plan->host_lanes);
     if (s->has_teams && cost >= gk_ops[GK_OP_XRANK].cost) users *= SORT_REUSE;
     return MIN_REUSE * own <= users || (s->carried[user] && 64 * users < plan->saturation_lanes);
 }

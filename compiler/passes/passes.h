@@ -106,6 +106,7 @@ typedef struct {
     double reusers;          /* at most how many lanes can use one computation of a shared value */
     double saturation_lanes; /* how many lanes fill the machine */
     double serial_lanes;     /* the fewest lanes that gain by waiting for a shared stage that carries state */
+    double host_lanes;       /* or any do, if the stage has at most so many, which a GPU leaves to the host */
     bool fixes_pitches;
     bool packs_bits; /* the mode can read a shared truth as a bit */
     bool population; /* many programs add their stages to this one plan */

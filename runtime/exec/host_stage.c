@@ -3,8 +3,6 @@
  * lanes wait. So such a stage runs on the host, and its series are copied there and back. */
 #include "runtime/exec/tile.h"
 
-enum { MOST_JIT_LANES = 16, MOST_INTERP_LANES = 1024 };
-
 gk_engine *gk_engine_of_stage(gk_tile *tile, size_t index)
 {
     gk_engine *engine = tile->engine;
@@ -12,7 +10,7 @@ gk_engine *gk_engine_of_stage(gk_tile *tile, size_t index)
     const gk_routine *parts = tile->batch->stages[index].part;
     if (engine->mode == GK_CPU || index == plan->stages.count || parts[GK_BODY].parallel) return engine;
     const uint32_t lanes = tile->projections[plan->stages.at[index].subset].count;
-    if (lanes > (engine->mode == GK_JIT ? MOST_JIT_LANES : MOST_INTERP_LANES)) return engine;
+    if (lanes > plan->host_lanes) return engine;
     /* Lookups and ndarrays are on the GPU alone. */
     if (tile->batch->lanes->ndarray || gk_has_op(&parts[GK_BODY], GK_OP_ENTRY) ||
         gk_has_op(&parts[GK_PROLOGUE], GK_OP_ENTRY))

@@ -30,6 +30,7 @@ static const mode_rates measured[] = {
  * runs. */
 #define NVRTC_ACCOUNT 5e-3
 #define JIT_ACCOUNT 2
+#define STRATEGY_LATENCY 0.4 /* of the strategy interpreter, beside that of the warp interpreter */
 
 /* `jit` keeps the reference card's units for f64 full, so its rate is the most that those can do. A GeForce
  * has so few that they hold up the interpreter too, and that even one warp queues for them. */
@@ -56,9 +57,11 @@ static double stage_seconds(const gk_batch *batch, size_t index, gk_mode mode, c
     const bool last = index == plan->stages.count;
     mode_rates rates[GK_COUNT(measured)];
     scale_rates(card, body->is_f32 ? 0 : 1 - body->f32_share, rates);
-    double threads = mode == GK_CPU ? (double)batch->lanes->threads : 1, bars = batch->bars;
     double lanes =
         stage.subset == GK_ALL_PARAMS ? plan->lanes : gk_count_tuples(plan, plan->subsets.at[stage.subset]);
+    if (!last && !body->parallel && lanes <= gk_host_lanes(mode)) mode = GK_CPU;
+    if (gk_has_op(body, GK_OP_ACCOUNT)) rates[GK_INTERP].latency *= STRATEGY_LATENCY;
+    double threads = mode == GK_CPU ? (double)batch->lanes->threads : 1, bars = batch->bars;
     if (stage.is_window)
         return lanes * bars * rates[mode].window * fmax(gk_ops[stage.window_pass.op].width, 0.1) / threads;
     double cost = body->cost, each = rates[mode].operation * (body->is_f32 ? 0.6 : 1);
@@ -89,11 +92,22 @@ static double compile_seconds(const gk_batch *batch)
     return NVRTC_START + seconds + variants * NVRTC_ROUTINE / (double)batch->lanes->threads;
 }
 
-/* Stands for the batch's generated code, without generating it or starting CUDA. */
+/* Stands for the batch's generated code, without generating it or starting CUDA. It has what that code is
+ * made from, and nothing of the plan, since `auto` judges by a plan for another mode. */
 static gk_cache_key code_key(const gk_batch *batch)
 {
+    const gk_lanes *lanes = batch->lanes;
+    const gk_module *module = lanes->grid.module;
+    const size_t value = offsetof(gk_node, site); /* the bytes of a node that say which value it is */
+    const size_t settings[] = {gk_job_is_f32(lanes->job, module), lanes->job->optimize, lanes->team.size,
+                               lanes->outputs.outs.count, lanes->outputs.trades};
     gk_cache_key key = gk_cache_mix((gk_cache_key){0}, GK_VERSION, sizeof GK_VERSION);
-    GK_EACH_NODE (v, batch->graph) key = gk_cache_mix(key, gk_at(batch->graph, v), offsetof(gk_node, site));
+    key = gk_cache_mix(key, settings, sizeof settings);
+    GK_EACH_NODE (v, module->graph) key = gk_cache_mix(key, gk_at(module->graph, v), value);
+    for (size_t i = 0; i < module->params.count; i++) key = gk_cache_mix(key, &lanes->grid.bound[i], value);
+    for (size_t i = 0; i < GK_OPTION_LAST_BAR; i++) key = gk_cache_mix(key, &batch->options[i], value);
+    for (size_t i = 0; i < lanes->outputs.results.count; i++)
+        key = gk_cache_mix(key, lanes->outputs.results.at[i], strlen(lanes->outputs.results.at[i]) + 1);
     return gk_cache_mix(key, batch->value_counts, batch->plan.params * sizeof(uint64_t));
 }
 

@@ -347,6 +347,7 @@ void gk_plan_batch(gk_batch *batch, gk_mode mode)
     plan->fixes_pitches = mode == GK_JIT && !population && 4 * plan->lanes >= plan->saturation_lanes;
     /* On a CPU, a stage of one lane takes about as long as 64 lanes in vectors. */
     plan->serial_lanes = mode == GK_CPU ? 64 * (double)lanes->threads : plan->saturation_lanes;
+    plan->host_lanes = gk_host_lanes(mode);
     plan->packs_bits = !population;
     lay_out_series(batch);
     if (outputs->bins) lay_out_bins(batch);

@@ -212,6 +212,20 @@ static void auto_follows_the_card(void **state)
     }
 }
 
+/* `auto` plans a strategy with the native account, which the code in the cache does not have. */
+static void auto_knows_that_a_strategy_is_compiled(void **state)
+{
+    (void)state;
+    static const char source[] = "param k = 1..600\nif close > k { long() } else { flat() }";
+    static const trial cheap = {source, TRIAL_ONE_SYMBOL, {"fee", "0.001"}},
+                       dear = {source, TRIAL_ONE_SYMBOL, {"fee", "0.002"}};
+    mock.idle = true;
+    const double cold = attempt(&cheap, "auto").jit_estimate;
+    assert_int_equal(attempt(&cheap, "jit").status, GK_OK);
+    assert_true(attempt(&cheap, "auto").jit_estimate < cold - 0.2);
+    assert_true(attempt(&dear, "auto").jit_estimate == cold);
+}
+
 static bool never_called(void)
 {
     fail_msg("CUDA was called");
@@ -397,6 +411,7 @@ int main(void)
                                        TEST(lanes_made_ahead_give_the_same_bits),
                                        TEST(a_routine_may_read_a_bit_twice),
                                        TEST(auto_follows_the_card),
+                                       TEST(auto_knows_that_a_strategy_is_compiled),
                                        TEST(a_small_job_asks_for_no_card),
                                        TEST(several_cards_give_the_bits_of_the_cpu),
                                        TEST(a_search_uses_every_card),
