@@ -172,9 +172,10 @@ static void open_lanes(const team_printer *t)
     gk_open_block(t->p, "GK_EACH_LANE");
 }
 
-/* Prints the phase's early loads, each under the common tests that it stands under. One that has none runs on
- * every bar, so it also asks for the next bar's values. */
-static void print_early_loads(const team_printer *t, phase own)
+/* Prints the phase's early loads, each under the common tests that it stands under. On a bar that skips the
+ * block of the main test, no work hides the wait for them, so there they also ask for the next bar's values.
+ */
+static void print_early_loads(const team_printer *t, phase own, const gk_action *main_test)
 {
     gk_printer *p = t->p;
     const char **tests = GK_NEW(p->task, const char *, (size_t)(own.last - own.first) + 1);
@@ -188,12 +189,16 @@ static void print_early_loads(const team_printer *t, phase own)
                 gk_format(p->task, "%s && %s%s", test, action->holds ? "" : "!", gk_print_test(p, action->v));
         depth -= action->kind == GK_END && t->opens_common[action->from];
         if (action->kind != GK_DO || !p->early[action->v]) continue;
+        /* Otherwise the values of an earlier bar would hold on to their registers. */
+        GK_LINE(p, "for (uint32_t k = 0; k < EACH; k++) kept%u[k] = 0;", action->v);
         gk_open_block(p, gk_format(p->task, "if (%s)", test));
         open_lanes(t);
         GK_LINE(p, "kept%u[k] = %s;", action->v, gk_print_value(p, node));
         gk_close_block(p);
         if (!depth)
-            GK_LINE(p, "gk_prefetch_team(%c%u, at.bar + 1, (uint32_t)first%u);", gk_series_letter(p, node),
+            GK_LINE(p, "if (%s%s) gk_prefetch_team(%c%u, at.bar + 1, (uint32_t)first%u);",
+                    main_test && main_test->holds ? "!" : "",
+                    main_test ? gk_print_test(p, main_test->v) : "true", gk_series_letter(p, node),
                     (unsigned)node->index, node->arg[0]);
         gk_close_block(p);
     }
@@ -286,7 +291,7 @@ static void print_phase(const team_printer *t, phase own, uint32_t number)
     gk_printer *p = t->p;
     const gk_action *test = t->unrolled > 1 ? find_main_test(t, own) : NULL;
     print_pass(t, own, COMMON_VALUES, NULL);
-    print_early_loads(t, own);
+    print_early_loads(t, own, test);
     for (int holds = 2; test && holds--;) {
         gk_open_block(p, holds ? gk_format(p->task, "if (%s)", gk_print_test(p, test->v)) : "else");
         print_lanes(t, own, number, &(gk_action){GK_IF, test->v, .holds = holds});

@@ -3,6 +3,8 @@
  * lanes wait. So such a stage runs on the host, and its series are copied there and back. */
 #include "runtime/exec/tile.h"
 
+#include "kernels/ops/ops.h"
+
 gk_engine *gk_engine_of_stage(gk_tile *tile, size_t index)
 {
     gk_engine *engine = tile->engine;
@@ -23,34 +25,77 @@ gk_engine *gk_engine_of_stage(gk_tile *tile, size_t index)
     return tile->host;
 }
 
-/* The host's copy of a series has the bars of the launch, and all earlier ones if it is read with a lag. */
-void gk_launch_on_host(gk_tile *tile, const gk_work *work, gk_launch_args args)
+/* Gives the host a copy of each series that the work uses. That has the bars begin..end-1, and all earlier
+ * ones if it is read with a lag. */
+static const gk_series *copy_to_host(gk_tile *tile, const gk_work *work, int32_t begin, int32_t end)
 {
     gk_engine *engine = tile->engine;
-    gk_task *task = tile->host->task = engine->task;
-    gk_arena mark = task->arena;
-    gk_series *copies = GK_NEW(task, gk_series, tile->batch->plan.series.count);
-    const gk_insn *code = work->routines->code, *end = code + work->routines->count;
-    for (const gk_insn *insn = code; insn < end; insn++) {
+    gk_series *copies = GK_NEW(engine->task, gk_series, tile->batch->plan.series.count);
+    const gk_insn *code = work->routines->code;
+    for (const gk_insn *insn = code; insn < code + work->routines->count; insn++) {
         if (insn->op != GK_OP_COLUMN && insn->op != GK_OP_LOAD && insn->op != GK_OP_STORE) continue;
         gk_series view = tile->series[insn->index].view, *copy = &copies[insn->index];
         const bool lags = insn->op == GK_OP_LOAD && insn->b != GK_NO_SLOT;
-        const int32_t first = lags ? view.first : args.begin, last = lags ? view.end : args.end;
+        const int32_t first = lags ? view.first : begin, last = lags ? view.end : end;
         const size_t row = view.pitch * gk_type_size(view.type), bytes = (size_t)(last - first) * row;
         if (copy->values && copy->first <= first && copy->end >= last) continue;
-        *copy = (gk_series){GK_NEW(task, char, bytes), first, last, view.pitch, view.type};
+        *copy = (gk_series){GK_NEW(engine->task, char, bytes), first, last, view.pitch, view.type};
         if (insn->op != GK_OP_STORE)
             engine->call.copy(engine, copy->values, (char *)view.values + (size_t)(first - view.first) * row,
                               bytes, GK_FROM_ENGINE);
     }
-    args.series = copies;
+    return copies;
+}
+
+/* Runs the work on those copies, which are args.series, and sends the GPU what it has stored. */
+static void run_on_copies(gk_tile *tile, const gk_work *work, gk_launch_args args)
+{
+    gk_engine *engine = tile->engine;
+    const gk_insn *code = work->routines->code;
+    tile->host->task = engine->task;
     tile->host->call.launch(tile->host, work, args);
-    for (const gk_insn *insn = code; insn < end; insn++) {
+    for (const gk_insn *insn = code; insn < code + work->routines->count; insn++) {
         if (insn->op != GK_OP_STORE) continue;
         const gk_series view = tile->series[insn->index].view;
-        const size_t row = view.pitch * gk_type_size(view.type);
-        engine->call.copy(engine, (char *)view.values + (size_t)(args.begin - view.first) * row,
-                          copies[insn->index].values, (size_t)(args.end - args.begin) * row, GK_TO_ENGINE);
+        engine->call.copy(
+            engine, gk_locate(view, args.begin, 0), gk_locate(args.series[insn->index], args.begin, 0),
+            (size_t)(args.end - args.begin) * view.pitch * gk_type_size(view.type), GK_TO_ENGINE);
     }
-    gk_arena_rewind(&task->arena, mark);
+}
+
+void gk_launch_on_host(gk_tile *tile, const gk_work *work, gk_launch_args args)
+{
+    gk_arena *arena = &tile->engine->task->arena;
+    const gk_arena mark = *arena;
+    args.series = copy_to_host(tile, work, args.begin, args.end);
+    run_on_copies(tile, work, args);
+    gk_arena_rewind(arena, mark);
+}
+
+/* The bars run in pieces, so that the GPU waits only for the first, and then runs each piece while the host
+ * computes the next. The host is usually much the faster, so the pieces can grow quickly. */
+bool gk_run_beside_host(gk_tile *tile, int32_t begin, int32_t end)
+{
+    enum { FIRST_PIECE = 32 * GK_WORD_BARS, GROWTH = 4 };
+    const gk_plan *plan = &tile->batch->plan;
+    if (!tile->host || plan->looks_ahead || end - begin < 2 * FIRST_PIECE) return false;
+    size_t own = 0;
+    while (tile->stages[own].engine != tile->host) own++;
+    gk_run_stages(tile, 0, own, begin, end);
+
+    gk_arena *arena = &tile->engine->task->arena;
+    const gk_arena mark = *arena;
+    const gk_work *work = &tile->stages[own].work[GK_BODY];
+    gk_launch_args args = tile->stages[own].args;
+    args.series = copy_to_host(tile, work, begin, end);
+    args.end = begin;
+    for (int64_t piece = FIRST_PIECE; args.end < end; piece *= GROWTH) {
+        args.begin = args.end;
+        args.end = end - args.begin < 2 * piece ? end : args.begin + (int32_t)piece;
+        run_on_copies(tile, work, args);
+        gk_run_stages(tile, own + 1, plan->stages.count, args.begin, args.end);
+        gk_run_last_stage(tile, args.begin, args.end);
+    }
+    gk_arena_rewind(arena, mark);
+    return true;
 }

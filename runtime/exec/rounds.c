@@ -101,12 +101,13 @@ static void swap_outputs(overlap *d, int32_t begin, int32_t end)
 static void run_time_tile(gk_tile *tile, int32_t first, int32_t end, size_t *segment)
 {
     const gk_job *job = tile->batch->lanes->job;
-    gk_run_shared_stages(tile, first, end);
+    const bool has_run = !tile->batch->lanes->outputs.segments && gk_run_beside_host(tile, first, end);
+    if (!has_run) gk_run_shared_stages(tile, first, end);
     for (int32_t begin = first, stop; begin < end; begin = stop) {
         stop = tile->batch->lanes->outputs.segments
                    ? gk_segment_start(job, tile->symbols.at->symbol, *segment + 1)
                    : tile->bars;
-        gk_run_last_stage(tile, begin, GK_MIN(stop, end));
+        if (!has_run) gk_run_last_stage(tile, begin, GK_MIN(stop, end));
         if (stop <= end) gk_finish_tile(tile);
         if (stop <= end && stop < tile->bars) gk_keep_totals(tile, (*segment)++);
     }

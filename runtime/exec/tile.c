@@ -332,10 +332,10 @@ void gk_advance_series(gk_tile *tile, int32_t begin, int32_t end)
                           plan->series.count * sizeof(gk_series), GK_TO_ENGINE);
 }
 
-void gk_run_shared_stages(gk_tile *tile, int32_t begin, int32_t end)
+void gk_run_stages(gk_tile *tile, size_t first, size_t last, int32_t begin, int32_t end)
 {
     const gk_plan *plan = &tile->batch->plan;
-    for (size_t i = 0; i < plan->stages.count; i++) {
+    for (size_t i = first; i < last; i++) {
         launch(tile, &tile->stages[i], GK_BODY, begin, end);
         if (!plan->stages.at[i].is_window) continue;
         gk_window_pass pass = plan->stages.at[i].window_pass;

@@ -132,7 +132,17 @@ void gk_start_stage(gk_tile *tile, const gk_tile_stage *stage);
 
 /* Moves the halo of each series to its front, which makes room for the bars begin..end-1. */
 void gk_advance_series(gk_tile *tile, int32_t begin, int32_t end);
-void gk_run_shared_stages(gk_tile *tile, int32_t begin, int32_t end);
+
+/* Runs the shared stages first..last-1, or all of them. */
+void gk_run_stages(gk_tile *tile, size_t first, size_t last, int32_t begin, int32_t end);
+static inline void gk_run_shared_stages(gk_tile *tile, int32_t begin, int32_t end)
+{
+    gk_run_stages(tile, 0, tile->batch->plan.stages.count, begin, end);
+}
+
+/* Runs the shared stages and the last, with the host's work overlapping the GPU's. Gives false, and runs
+ * nothing, where that would gain nothing. */
+bool gk_run_beside_host(gk_tile *tile, int32_t begin, int32_t end);
 
 /* It may take the bars of a time tile in several calls. */
 void gk_run_last_stage(gk_tile *tile, int32_t begin, int32_t end);

@@ -165,6 +165,27 @@ static void lanes_made_ahead_give_the_same_bits(void **state)
     for (size_t i = 0; i < GK_COUNT(kinds); i++) assert_as_on_cpu(&kinds[i], "interp");
 }
 
+/* The host's two stages feed a window, a series of bits and each other. */
+static void the_host_runs_its_stages_in_pieces_beside_the_gpu(void **state)
+{
+    (void)state;
+    static const char source[] =
+        "param k = 1..64\nslow = sma(ema(close, 9), 50)\n"
+        "if rsi(slow + close[3], 2) < k and close > slow { long() }\nif bars_held >= 3 { flat() }";
+    const trial kinds[] = {{source, TRIAL_ONE_SYMBOL, {0}},
+                           {source, TRIAL_ONE_SYMBOL, {"tile-bars", "2500"}},
+                           {source, TRIAL_RUN, {"series", "1"}}};
+    trial_bars = 9000;
+    for (size_t m = 0; m < GK_COUNT(modes); m++)
+        for (size_t i = 0; i < GK_COUNT(kinds); i++) assert_as_on_cpu(&kinds[i], modes[m]);
+    mock.launches = 0;
+    assert_int_equal(attempt(kinds, "interp").status, GK_OK);
+    const long in_pieces = mock.launches;
+    mock.launches = 0, trial_bars = 1000;
+    assert_int_equal(attempt(kinds, "interp").status, GK_OK);
+    assert_true(in_pieces > mock.launches);
+}
+
 /* A program that looks ahead has shared stages even without the optimizer, which would merge the two
  * reads. */
 static void a_routine_may_read_a_bit_twice(void **state)
@@ -409,6 +430,7 @@ int main(void)
                                        TEST(a_long_window_does_not_wake_the_watchdog),
                                        TEST(launches_cut_for_a_watchdog_give_the_same_bits),
                                        TEST(lanes_made_ahead_give_the_same_bits),
+                                       TEST(the_host_runs_its_stages_in_pieces_beside_the_gpu),
                                        TEST(a_routine_may_read_a_bit_twice),
                                        TEST(auto_follows_the_card),
                                        TEST(auto_knows_that_a_strategy_is_compiled),

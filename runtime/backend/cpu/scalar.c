@@ -32,6 +32,11 @@ GK_INLINE void run(const gk_insn *code, const gk_launch_args *args, uint32_t ite
         case 2 * GK_OP_##id + GK_TYPE_F32: SLOT(dst) = gk_##name##_f32 OPERANDS_##inputs(float); break;
 #include "kernels/abi/ops.def"
         EITHER(CONST): SLOT(dst) = insn->number; break;
+        case 2 * GK_OP_COLUMN + GK_TYPE_F64: SLOT(dst) = gk_load_f64(args->series[insn->index], at.bar, 0); break;
+        case 2 * GK_OP_STORE + GK_TYPE_F64:
+            if (insn->b != GK_NO_SLOT) step(args, insn, at, slots);
+            else *gk_address_f64(args->series[insn->index], at) = SLOT(a);
+            break;
         EITHER(CELL): SLOT(dst) = *gk_row(args->cells, args, insn->index, at.lane); break;
         EITHER(SAVE):
             if (at.bar == args->end - 1) *gk_row(args->cells, args, insn->index, at.lane) = SLOT(a);
