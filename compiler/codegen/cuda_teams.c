@@ -121,15 +121,30 @@ static void find_uses(const team_printer *t, const gk_action *action, gk_value u
         if (gk_is_const(p->graph, uses[k]) || t->common[uses[k]]) uses[k] = 0;
 }
 
-static bool is_kept(const team_printer *t, gk_value v)
+/* Whether v loads a row in which the values of the team lie side by side. */
+static bool is_row_load(const team_printer *t, gk_value v)
 {
-    return t->first_phase[v] < t->last_phase[v] && !t->rising[v];
+    const gk_node *node = gk_at(t->p->graph, v);
+    return node->op == GK_OP_LOAD && !node->arg[1] && t->rising[node->arg[0]];
 }
 
-/* What an earlier phase left in v for one of the thread's lanes. */
-static const char *kept(const team_printer *t, gk_value v, const char *lane)
+/* A later phase finds such a value again, which takes no registers in between. */
+static bool is_found_again(const team_printer *t, gk_value v)
 {
-    return gk_format(t->p->task, t->rising[v] ? "(first%u + (int32_t)%s * THREADS)" : "kept%u[%s]", v, lane);
+    return t->rising[v] || (is_row_load(t, v) && !t->p->early[v]);
+}
+
+static bool is_kept(const team_printer *t, gk_value v)
+{
+    return t->first_phase[v] < t->last_phase[v] && !is_found_again(t, v);
+}
+
+/* What an earlier phase left in v for the thread's lane k. */
+static const char *kept(const team_printer *t, gk_value v)
+{
+    if (t->rising[v]) return gk_format(t->p->task, "(first%u + (int32_t)k * THREADS)", v);
+    return is_found_again(t, v) ? gk_print_value(t->p, gk_at(t->p->graph, v))
+                                : gk_format(t->p->task, "kept%u[k]", v);
 }
 
 typedef enum { COMMON_VALUES = 1, LANES = 2, COMMON_MOVES = 4 } pass;
@@ -257,7 +272,7 @@ static void print_lanes(const team_printer *t, phase own, uint32_t number, const
     open_lanes(t);
     GK_EACH_NODE (v, p->graph) {
         p->declared[v] = t->common[v];
-        if (used[v]) gk_print_assignment(p, v, t->first_phase[v] < number ? kept(t, v, "k") : "0");
+        if (used[v]) gk_print_assignment(p, v, t->first_phase[v] < number ? kept(t, v) : "0");
     }
     print_pass(t, own, LANES, known);
     GK_EACH_NODE (v, p->graph)
@@ -335,13 +350,10 @@ static void find_early_loads(const team_printer *t, phase own)
 {
     uint32_t own_blocks = 0, count = 0;
     for (const gk_action *action = own.first; action < own.last && count < MOST_EARLY_LOADS; action++) {
-        const gk_node *node = gk_at(t->p->graph, action->v);
         if (action->kind != GK_DO && passes_of(t, action) == LANES)
             own_blocks +=
                 (uint32_t)((action->kind == GK_IF || action->kind == GK_LOOP) - (action->kind == GK_END));
-        if (action->kind != GK_DO || own_blocks || node->op != GK_OP_LOAD || node->arg[1] ||
-            !t->rising[node->arg[0]])
-            continue;
+        if (action->kind != GK_DO || own_blocks || !is_row_load(t, action->v)) continue;
         t->p->early[action->v] = true;
         t->first_phase[action->v]--;
         count++;

@@ -191,16 +191,11 @@ static void emit_sides(scheduling *s, gk_value select)
 static void emit_region(scheduling *s, uint32_t index, gk_value before)
 {
     region *here = &s->regions.at[index];
-    /* The columns come first, so that a GPU waits for all of them at once. */
-    for (gk_value v = here->first; v && v < before; v = s->next[v])
-        if (gk_at(s->graph, v)->op == GK_OP_COLUMN && !is_emitted_separately(s, v))
-            act(s, (gk_action){.kind = GK_DO, .v = v});
     for (gk_value v; (v = here->first) && v < before; here->first = s->next[v]) {
         const gk_node *node = gk_at(s->graph, v);
         if (node->op == GK_OP_SELECT) emit_sides(s, v);
         if (node->op == GK_OP_EXIT) emit_loop(s, s->body[node->arg[1]]);
-        if (node->op != GK_OP_COLUMN && !is_emitted_separately(s, v))
-            act(s, (gk_action){.kind = GK_DO, .v = v});
+        if (!is_emitted_separately(s, v)) act(s, (gk_action){.kind = GK_DO, .v = v});
     }
 }
 
