@@ -119,6 +119,7 @@ void gk_explain_orders(gk_task *task, const gk_job *job, gk_table *const *data, 
 {
     static const char replaces[] = "replaced an earlier one of the same bar",
                       slots[] = "; the account holds one market order, one resting buy and one resting sell";
+    if (!result->unplaced.orders && !result->replaced.orders) return;
     gk_context *ctx = job->program->ctx;
     const bool reruns = ctx->notice && job->shards == 1; /* each shard would name a lane of its own */
     gk_noted_lane lane = result->unplaced;

@@ -29,10 +29,10 @@ static void run_again(gk_task *task, void *runner)
 static bool can_run_again(gk_task *task, const gk_job *job, gk_table *const *data, size_t count)
 {
     gk_runner *run = job->kept;
+    const size_t in_use = offsetof(gk_job, values) + job->params.count * sizeof *job->values;
     // NOLINTBEGIN(bugprone-suspicious-memory-comparison): they were copied byte for byte
     if (!run || count != 1 || data[0] != run->lanes.symbols->table ||
-        memcmp(&run->job_then, job, sizeof *job) != 0 ||
-        memcmp(&run->table_then, data[0], sizeof *data[0]) != 0)
+        memcmp(&run->job_then, job, in_use) != 0 || memcmp(&run->table_then, data[0], sizeof *data[0]) != 0)
         return false;
     // NOLINTEND(bugprone-suspicious-memory-comparison)
     run->workers->engine.task = task;

@@ -64,8 +64,7 @@ enum { GK_ALIGN_UNION, GK_ALIGN_COMMON };
 struct gk_job {
     gk_program *program;
     gk_arena arena;
-    gk_names params;                 /* those that have a column in the results */
-    gk_values values[GK_MAX_PARAMS]; /* of each of those; a count of 0 leaves them as the text has them */
+    gk_names params; /* those that have a column in the results */
     gk_table *lanes;
     gk_values *lookups; /* likewise for each of the program's lookups; NULL until one is given */
     double options[GK_OPTION_COUNT];
@@ -94,6 +93,10 @@ struct gk_job {
 
     struct gk_runner *kept;                 /* the last run, if its tile is still open; see exec/run.h */
     void (*open_engine)(gk_engine *engine); /* tests put a host build of a GPU mode here */
+
+    /* Of each of `params`; a count of 0 leaves them as the text has them. They come last, so that comparing
+     * two jobs can stop after those in use. */
+    gk_values values[GK_MAX_PARAMS];
 };
 
 static inline bool gk_job_is_f32(const gk_job *job, const gk_module *module)
