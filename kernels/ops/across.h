@@ -88,10 +88,12 @@ GK_INLINE double gk_fold(int op, const double *x, uint32_t n)
         const double *next = x + first, *end = x + n;
         for (int j = 0; j < GK_FOLD; j++) partial[j] = gk_fold_none(op);
         for (; end - next >= GK_FOLD; next += end - next > threads ? threads : end - next)
+#pragma GCC unroll 8
             for (int j = 0; j < GK_FOLD; j++) partial[j] = gk_fold_in(op, partial[j], next[j]);
         for (int j = 0; j < end - next; j++) partial[j] = gk_fold_in(op, partial[j], next[j]);
 #pragma GCC unroll 5
         for (int gap = GK_FOLD / 2; gap; gap /= 2)
+#pragma GCC unroll 4
             for (int j = 0; j < gap; j++) partial[j] = gk_fold_two(op, partial[j], partial[j + gap]);
         total = gk_fold_two(op, total, partial[0]);
     }

@@ -47,8 +47,14 @@ static void check_symbols(gk_task *task, gk_table *const *symbols, size_t count)
     }
 }
 
-/* Merges a symbol's times into those so far. `spare` is the memory that they had before the last merge. */
-static void merge(gk_task *task, moments *all, moments *spare, const gk_table *symbol)
+static bool have_same_times(const gk_table *a, const gk_table *b)
+{
+    return a->rows == b->rows && !memcmp(a->times, b->times, a->rows * sizeof *a->times);
+}
+
+/* Merges a symbol's times, which `sharers` symbols have in all, into those so far. `spare` is the memory that
+ * they had before the last merge. */
+static void merge(gk_task *task, moments *all, moments *spare, const gk_table *symbol, uint32_t sharers)
 {
     moments merged = {spare->at, 0, spare->room};
     if (merged.room < all->count + symbol->rows)
@@ -57,7 +63,7 @@ static void merge(gk_task *task, moments *all, moments *spare, const gk_table *s
         const bool is_new =
             old == all->count || (row < symbol->rows && symbol->times[row] < all->at[old].time);
         moment next = is_new ? (moment){symbol->times[row], gk_table_offset(symbol, row), 0} : all->at[old++];
-        if (row < symbol->rows && symbol->times[row] == next.time) next.symbols++, row++;
+        if (row < symbol->rows && symbol->times[row] == next.time) next.symbols += sharers, row++;
         merged.at[merged.count++] = next;
     }
     *spare = *all;
@@ -89,8 +95,11 @@ void gk_find_calendar(gk_task *task, gk_arena *arena, gk_table *const *symbols, 
     moments all = {0}, spare = {0};
     bool zoned = false;
     calendar->dates = true;
-    for (size_t i = 0; i < count; i++) {
-        merge(task, &all, &spare, symbols[i]);
+    for (size_t i = 0, first = 0; i < count; i++) {
+        if (i + 1 == count || !have_same_times(symbols[i], symbols[i + 1])) {
+            merge(task, &all, &spare, symbols[first], (uint32_t)(i + 1 - first));
+            first = i + 1;
+        }
         zoned |= symbols[i]->offsets != NULL;
         calendar->dates &= symbols[i]->dates;
     }

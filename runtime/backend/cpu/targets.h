@@ -6,6 +6,12 @@
 #define GK_CHECKED
 #endif
 
+#if defined(__clang__) || defined(GK_CHECKED)
+#define GK_CPU_UNROLLED
+#else
+#define GK_CPU_UNROLLED _Pragma("GCC unroll 8")
+#endif
+
 #if defined(__x86_64__) && !defined(GK_CHECKED)
 #define GK_WITH_AVX
 #define GK_AVX2 target("avx2,fma")

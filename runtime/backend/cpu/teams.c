@@ -11,7 +11,7 @@
 #include "runtime/backend/cpu/across.h"
 #include "runtime/backend/cpu/targets.h"
 
-enum { LINE = 64 };
+enum { LINE = 64, QUICK = 2 /* up to this cost, a loop over a row is unrolled */ };
 
 typedef struct {
     const double *row; /* `own`, or a row of a series; NULL while there is only the number */
@@ -29,6 +29,7 @@ typedef struct {
 } machine;
 
 #define EACH _Pragma("GCC ivdep") for (size_t i = 0; i < n; i++)
+#define EACH_UNROLLED _Pragma("GCC ivdep") GK_CPU_UNROLLED for (size_t i = 0; i < n; i++)
 
 GK_INLINE void set_number(slot *s, double number)
 {
@@ -48,7 +49,7 @@ GK_INLINE const double *row_of(slot *s, size_t n)
     if (s->row) return s->row;
     double *own = s->own;
     const double number = s->number;
-    EACH own[i] = number;
+    EACH_UNROLLED own[i] = number;
     return s->row = own;
 }
 
@@ -62,12 +63,27 @@ GK_INLINE void copy(slot *to, const slot *from, size_t n)
         memcpy(set_row(to), from->row, n * sizeof *to->own);
 }
 
+/* A row of truths is often the same in all lanes. Where it is not, this usually stops early. */
+GK_INLINE void notice_if_same(slot *s, size_t lanes)
+{
+    enum { AT_ONCE = 64 };
+    const double *row = s->row, number = *row;
+    for (const double *end = row + lanes; row < end; row += AT_ONCE) {
+        const size_t n = GK_MIN(AT_ONCE, (size_t)(end - row));
+        uint64_t unlike = 0;
+        EACH_UNROLLED unlike |= gk_bits_f64(row[i]) ^ gk_bits_f64(number);
+        if (unlike) return;
+    }
+    s->same = true;
+    s->number = number;
+}
+
 GK_INLINE bool any_is(const slot *s, bool truth, size_t n)
 {
     if (s->same) return gk_holds_f64(s->number) == truth;
     const double *row = s->row;
     uint64_t holding = 0;
-    EACH holding += gk_holds_f64(row[i]) ? 1 : 0;
+    EACH_UNROLLED holding += gk_holds_f64(row[i]) ? 1 : 0;
     return holding != (truth ? 0 : n);
 }
 
@@ -108,11 +124,31 @@ GK_INLINE void load(const machine *m, const gk_insn *insn, slot *to, const slot 
     }
 }
 
+/* Runs a BIT whose lanes read neighbouring values, from `first` on. */
+GK_INLINE void load_bits(const machine *m, const gk_insn *insn, slot *to, uint32_t first)
+{
+    const size_t n = m->lanes;
+    const gk_series series = m->args->series[insn->index];
+    const uint32_t *words = gk_bits_word(series, m->at.bar, first), mask = gk_bit_mask(series, m->at.bar);
+    uint32_t unlike = 0;
+    EACH_UNROLLED unlike |= words[i] ^ *words;
+    if (unlike & mask) {
+        double *row = set_row(to);
+        EACH row[i] = (int32_t)((words[i] & mask) != 0);
+    } else {
+        set_number(to, (*words & mask) != 0);
+    }
+}
+
 static void meet(machine *m, const gk_insn *insn, slot *to, slot *x, slot *y)
 {
     const bool grouped = insn->b != GK_NO_SLOT;
     if (x->same && isnan(x->number)) {
         set_number(to, gk_ranks(insn->op) || insn->op == GK_OP_XAT ? NAN : gk_fold_none(insn->op));
+        return;
+    }
+    if (x->same && insn->op == GK_OP_XANY && !grouped) {
+        set_number(to, gk_holds_f64(x->number));
         return;
     }
     m->meeting.x = row_of(x, m->lanes);
@@ -143,7 +179,10 @@ GK_INLINE void run_rows(const machine *m, const gk_insn *insn, double *d, const 
     // clang-format off
     switch (2 * insn->op + insn->type) {
 #define GK_PURE(id, name, inputs, cost, flags)                                                               \
-    case 2 * GK_OP_##id + GK_TYPE_F64: EACH d[i] = gk_##name##_f64 ROWS_##inputs; return;                    \
+    case 2 * GK_OP_##id + GK_TYPE_F64:                                                                       \
+        if ((cost) <= QUICK) EACH_UNROLLED d[i] = gk_##name##_f64 ROWS_##inputs;                             \
+        else EACH d[i] = gk_##name##_f64 ROWS_##inputs;                                                      \
+        return;                                                                                              \
     case 2 * GK_OP_##id + GK_TYPE_F32: EACH d[i] = gk_##name##_f32 ROWS_##inputs; return;
 #include "kernels/abi/ops.def"
     default: break;
@@ -179,16 +218,13 @@ GK_INLINE void step(machine *m, const gk_insn *insn, slot *slots, slot *unused)
     } else if (op == GK_OP_LOAD && b->same) {
         load(m, insn, d, a, b->number);
     } else if (op == GK_OP_BIT && a->rising) {
-        const gk_series series = m->args->series[insn->index];
-        const uint32_t *words = gk_bits_word(series, m->at.bar, (uint32_t)a->number),
-                       mask = gk_bit_mask(series, m->at.bar);
-        double *row = set_row(d);
-        EACH row[i] = (int32_t)((words[i] & mask) != 0);
+        load_bits(m, insn, d, (uint32_t)a->number);
     } else if (gk_is_across(op)) {
         meet(m, insn, d, a, b);
     } else {
         const double *x = row_of(a, n), *y = row_of(b, n), *z = row_of(c, n);
         run_rows(m, insn, set_row(d), x, y, z);
+        if (gk_ops[op].flags & GK_LOGIC) notice_if_same(d, n);
     }
 }
 

@@ -16,11 +16,6 @@ enum {
     QUICK = 2 /* up to this cost, an operation also runs on a block's padding */
 };
 
-#if defined(__clang__) || defined(GK_CHECKED)
-#define UNROLLED
-#else
-#define UNROLLED _Pragma("GCC unroll 8")
-#endif
 #define EITHER(id)                                                                                           \
     case 2 * GK_OP_##id + GK_TYPE_F64:                                                                       \
     case 2 * GK_OP_##id + GK_TYPE_F32

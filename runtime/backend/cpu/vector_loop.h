@@ -16,7 +16,7 @@
 #define EACH _Pragma("GCC ivdep") for (size_t i = 0; i < n; i++)
 #define ALL                                                                                                  \
     for (size_t block = 0; block < n; block += BLOCK)                                                        \
-    _Pragma("GCC ivdep") UNROLLED for (size_t i = block, left = BLOCK; left; i++, left--)
+    _Pragma("GCC ivdep") GK_CPU_UNROLLED for (size_t i = block, left = BLOCK; left; i++, left--)
 
 /* Repeats element set - 1 up to the end of the block that holds element n - 1. */
 GK_INLINE void NAMED(pad)(SLOT *d, size_t set, size_t n)
