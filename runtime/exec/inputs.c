@@ -14,20 +14,26 @@ typedef struct {
     gk_series series;
 } packing;
 
-/* Reads a block of one symbol's bars. It reads as NaN after its last bar. */
-static void read_block(const gk_symbol *symbol, size_t column, size_t first, size_t end, double *to)
+/* Gives a block of one symbol's bars, in `buffer` unless its column has them as they are wanted. It reads as
+ * NaN after its last bar. */
+static const double *read_block(const gk_symbol *symbol, size_t column, size_t first, size_t end,
+                                double *buffer)
 {
     const gk_column own = gk_table_column(symbol->table, column);
     size_t bar = first;
     /* The processor does not follow so many columns at once, so this asks for the next block itself. */
     for (size_t i = BLOCK; own.dtype == GK_F64 && i < 2 * BLOCK && first + i < symbol->table->rows; i += 8)
         __builtin_prefetch((const double *)own.values + first + i, 0, 2);
-    for (end = GK_MIN(end, symbol->table->rows); own.name && bar < end; bar++) *to++ = gk_column_at(own, bar);
+    end = GK_MIN(end, symbol->table->rows);
+    if (own.name && own.dtype == GK_F64 && end >= first + BLOCK) return (const double *)own.values + first;
+    double *to = buffer;
+    for (; own.name && bar < end; bar++) *to++ = gk_column_at(own, bar);
     for (int fields[GK_CALENDAR_FIELDS]; bar < end; bar++) {
         gk_civil(gk_table_local_time(symbol->table, bar), fields);
         *to++ = fields[column - symbol->table->width];
     }
     for (; bar < first + BLOCK; bar++) *to++ = NAN;
+    return buffer;
 }
 
 /* It takes as many symbols at a time as fill a cache line of each row. */
@@ -38,21 +44,23 @@ static void pack_block(gk_task *task, gk_arena *keep, size_t block, void *user)
     const packing *p = user;
     const size_t first = (size_t)p->series.first + block * BLOCK,
                  bars = GK_MIN(BLOCK, (size_t)p->series.end - first), all = p->tile->symbols.count;
-    double read[GROUP][BLOCK];
+    double buffers[GROUP][BLOCK];
+    const double *read[GROUP];
     for (size_t done = 0, count; done < all; done += count) {
         count = GK_MIN(GROUP, all - done);
         for (size_t i = 0; i < count; i++) {
             const gk_symbol *symbol = p->tile->symbols.at[done + i].symbol;
-            read_block(symbol, p->column, first,
-                       GK_MIN(first + bars, all > 1 ? (size_t)symbol->bars : SIZE_MAX), read[i]);
+            const size_t end = GK_MIN(first + bars, all > 1 ? (size_t)symbol->bars : SIZE_MAX);
+            read[i] = read_block(symbol, p->column, first, end, buffers[i]);
         }
         for (size_t bar = 0, at = block * BLOCK * p->series.pitch + done; bar < bars;
              bar++, at += p->series.pitch)
-            for (size_t i = 0; i < count; i++)
-                if (p->series.type == GK_TYPE_F32)
-                    ((float *)p->series.values)[at + i] = (float)read[i][bar];
-                else
-                    ((double *)p->series.values)[at + i] = read[i][bar];
+            if (p->series.type == GK_TYPE_F32)
+                for (size_t i = 0; i < count; i++) ((float *)p->series.values)[at + i] = (float)read[i][bar];
+            else if (count == GROUP)
+                for (size_t i = 0; i < GROUP; i++) ((double *)p->series.values)[at + i] = read[i][bar];
+            else
+                for (size_t i = 0; i < count; i++) ((double *)p->series.values)[at + i] = read[i][bar];
     }
 }
 

@@ -57,17 +57,35 @@ GK_INLINE GK_NUMBER GK_fmax(GK_NUMBER a, GK_NUMBER b)
 #define GK_SHARED(type, i, value) type[i]
 #include "account_steps.h"
 
-/* The lanes past the first n are padding, which repeats the last lane. */
-static void read_prices(const gk_launch_args *args, gk_coord at, size_t first, size_t n, GK_NUMBER *prices)
+/* Whether a vector's tuples rise by `step` from each lane to the next. */
+GK_INLINE bool rises_by(const double *tuples, int step)
 {
+    bool rises = true;
+    for (int i = 1; i < WIDTH; i++) rises &= tuples[i] == *tuples + step * i;
+    return rises;
+}
+
+/* Neighbouring lanes mostly run on one symbol, or on neighbouring ones. The lanes past the first n are
+ * padding, which repeats the last lane. */
+GK_INLINE void read_prices(const gk_launch_args *args, gk_coord at, size_t first, size_t n, GK_NUMBER *prices)
+{
+    enum { AHEAD = 2 /* bars; the hardware does not prefetch rows that are so far apart */ };
     const int32_t cell = args->account.tuple_cell;
-    for (int k = 0; k < GK_PRICES && cell < 0; k++)
-        prices[k] = GK_ALL(gk_load_f64(args->account.prices[k], at.bar, 0));
-    for (size_t i = 0; i < WIDTH && cell >= 0; i++) {
-        const uint32_t tuple =
-            (uint32_t)gk_row(args->cells, args, (uint32_t)cell, at.lane)[GK_MIN(first + i, n - 1)];
-        for (int k = 0; k < GK_PRICES; k++)
-            prices[k][i] = gk_load_f64(args->account.prices[k], at.bar, tuple);
+    const double *tuples = cell < 0 ? NULL : gk_row(args->cells, args, (uint32_t)cell, at.lane);
+    const bool is_whole = tuples && first + WIDTH <= n;
+    const bool same = !tuples || first + 1 >= n || (is_whole && rises_by(tuples + first, 0));
+    const bool rising = is_whole && rises_by(tuples + first, 1);
+    const uint32_t tuple = tuples ? (uint32_t)tuples[GK_MIN(first, n - 1)] : 0;
+    for (int k = 0; k < GK_PRICES; k++) {
+        const gk_series series = args->account.prices[k];
+        if (rising) __builtin_prefetch(gk_locate(series, at.bar + AHEAD, tuple));
+        if (same)
+            prices[k] = GK_ALL(gk_load_f64(series, at.bar, tuple));
+        else if (rising && series.type == GK_TYPE_F64)
+            prices[k] = VECTOR(loadu)((const double *)gk_locate(series, at.bar, tuple));
+        else
+            for (size_t i = 0; i < WIDTH; i++)
+                prices[k][i] = gk_load_f64(series, at.bar, (uint32_t)tuples[GK_MIN(first + i, n - 1)]);
     }
 }
 
