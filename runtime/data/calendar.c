@@ -122,6 +122,10 @@ void gk_find_calendar(gk_task *task, gk_arena *arena, gk_table *const *symbols, 
 
 void gk_find_rows(const gk_table *calendar, const gk_table *symbol, int32_t *rows)
 {
+    if (calendar->times && have_same_times(calendar, symbol)) {
+        for (size_t bar = 0; bar < calendar->rows; bar++) rows[bar] = (int32_t)bar;
+        return;
+    }
     for (size_t bar = 0, row = 0; bar < calendar->rows; bar++) {
         if (!calendar->times) row = bar;
         while (calendar->times && row < symbol->rows && symbol->times[row] < calendar->times[bar]) row++;

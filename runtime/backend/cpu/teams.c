@@ -208,10 +208,13 @@ GK_INLINE void step(machine *m, const gk_insn *insn, slot *slots, slot *unused)
     }
     slot *a = slots + (uint16_t)(insn->a + 1), *b = slots + (uint16_t)(insn->b + 1),
          *c = slots + (uint16_t)(insn->c + 1);
+    const bool same = a->same && b->same && c->same;
     const bool reads = op == GK_OP_COLUMN || op == GK_OP_LOAD || op == GK_OP_BIT || op == GK_OP_ENTRY;
     if (a->same && insn->type == GK_TYPE_F64 && op == GK_OP_SELECT) {
         copy(d, gk_holds_f64(a->number) ? b : c, n);
-    } else if (a->same && b->same && c->same && (gk_is_pure(op) || reads)) {
+    } else if (same && insn->type == GK_TYPE_F64 && gk_is_pure(op)) {
+        set_number(d, gk_apply_f64(op, a->number, b->number, c->number));
+    } else if (same && (gk_is_pure(op) || reads)) {
         set_number(d, execute(m, insn, 0, a->number, b->number, c->number));
     } else if (op == GK_OP_CELL) {
         read_cell(m, insn, d);
