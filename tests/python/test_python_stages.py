@@ -56,6 +56,29 @@ def test_a_symbol_beside_others_gives_what_it_does_alone(seed):
     np.testing.assert_array_equal(got.series.loc[want.series.index], want.series, source)
 
 
+@pytest.mark.parametrize("lanes", [1, 3, 16])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_long_symbols_side_by_side_give_what_each_does_alone(lanes, dtype):
+    """The lanes of a vector are on neighbouring symbols, on some of each, or all on one."""
+    source = f"param n = 5..{4 + lanes}\nif close > sma(close, n) {{ long(trail = 2) }} else {{ flat() }}"
+    symbols = {f"s{i}": random_bars(400 - 11 * i, i).set_index("date").astype(dtype) for i in range(19)}
+    together = gk.run(source, symbols, mode="cpu").results
+    alone = pd.concat(gk.run(source, bars, mode="cpu").results for bars in symbols.values())
+    assert alone["trades"].min() > 5
+    np.testing.assert_array_equal(together[alone.columns], alone)
+
+
+@pytest.mark.parametrize("align", ["union", "common"])
+def test_symbols_with_the_same_times_each_count_in_the_calendar(align):
+    days = pd.date_range("2020-01-01", periods=30)
+    spans = [days[:20], days[:20], days[:20], days[5:25], days[5:], days[5:], days[:20]]
+    closes = {f"s{i}": pd.Series(np.arange(len(span)) + 100.0 * i, span) for i, span in enumerate(spans)}
+    symbols = {name: close.to_frame("close") for name, close in closes.items()}
+    result = gk.run("out x = close", symbols, mode="cpu", series=True, portfolio=True, align=align)
+    wanted = pd.concat(closes, axis=1, join="outer" if align == "union" else "inner", sort=True)
+    np.testing.assert_array_equal(result.arrays["x"], wanted)
+
+
 @pytest.mark.parametrize("seed", range(15))
 def test_a_portfolio_is_the_same_in_stages_and_tiles_as_in_one_piece(seed):
     source, symbols, options = random_job(seed, ["xrank", "xmean"])

@@ -67,9 +67,10 @@ GK_INLINE void copy(slot *to, const slot *from, size_t n)
 GK_INLINE void notice_if_same(slot *s, size_t lanes)
 {
     enum { AT_ONCE = 64 };
-    const double *row = s->row, number = *row;
-    for (const double *end = row + lanes; row < end; row += AT_ONCE) {
-        const size_t n = GK_MIN(AT_ONCE, (size_t)(end - row));
+    const double number = *s->row;
+    for (size_t first = 0; first < lanes; first += AT_ONCE) {
+        const double *row = s->row + first;
+        const size_t n = GK_MIN(AT_ONCE, lanes - first);
         uint64_t unlike = 0;
         EACH_UNROLLED unlike |= gk_bits_f64(row[i]) ^ gk_bits_f64(number);
         if (unlike) return;
