@@ -72,9 +72,12 @@ template <gk_interpreter KIND> struct strategy_interpreter {
     {
         const double a = in_row(word.rows, GK_BYTE_A), b = in_row(word.rows, GK_BYTE_B);
         const uint32_t bit = opaque(1U << word.does % 32);
-        const uint32_t before = opaque(has<GK_IF_MET>(word) & meets(word) ? truths | bit : truths & ~bit);
-        const bool holds = (has<GK_IF_LESS>(word) & (a < b)) | (has<GK_IF_EQUAL>(word) & (a == b)) |
-                           (has<GK_IF_GREATER>(word) & (a > b));
+        const bool if_met = has<GK_IF_MET>(word), is_met = meets(word);
+        const uint32_t before = opaque((if_met & is_met) ? truths | bit : truths & ~bit);
+        const bool less = has<GK_IF_LESS>(word) & (a < b);
+        const bool equal = has<GK_IF_EQUAL>(word) & (a == b);
+        const bool greater = has<GK_IF_GREATER>(word) & (a > b);
+        const bool holds = less | equal | greater;
         truths = holds ? before | bit : before;
     }
 
