@@ -66,8 +66,8 @@ static bool is_count_or_nan(const gk_printer *p, gk_value v)
 {
     const gk_node *choice = gk_at(p->graph, v), *count = gk_at(p->graph, choice->arg[1]);
     return choice->op == GK_OP_SELECT && choice->type == GK_TYPE_F64 && !choice->depth &&
-           !strcmp(gk_operand(p, choice->arg[2]), "GK_NAN") && count->op == GK_OP_SUB &&
-           !p->is_real[count->arg[0]] && !p->is_real[count->arg[1]];
+           gk_is_const(p->graph, choice->arg[2]) && isnan(gk_at(p->graph, choice->arg[2])->number) &&
+           count->op == GK_OP_SUB && !p->is_real[count->arg[0]] && !p->is_real[count->arg[1]];
 }
 
 /* Prints a comparison whose operand k is such a value as `test &` a comparison of the integer itself. */

@@ -128,23 +128,23 @@ static bool is_row_load(const team_printer *t, gk_value v)
     return node->op == GK_OP_LOAD && !node->arg[1] && t->rising[node->arg[0]];
 }
 
-/* A later phase finds such a value again, which takes no registers in between. */
-static bool is_found_again(const team_printer *t, gk_value v)
+/* Whether a later phase computes or loads v again, so that no register has to hold it in between. */
+static bool is_recomputed(const team_printer *t, gk_value v)
 {
     return t->rising[v] || (is_row_load(t, v) && !t->p->early[v]);
 }
 
 static bool is_kept(const team_printer *t, gk_value v)
 {
-    return t->first_phase[v] < t->last_phase[v] && !is_found_again(t, v);
+    return t->first_phase[v] < t->last_phase[v] && !is_recomputed(t, v);
 }
 
 /* What an earlier phase left in v for the thread's lane k. */
 static const char *kept(const team_printer *t, gk_value v)
 {
     if (t->rising[v]) return gk_format(t->p->task, "(first%u + (int32_t)k * THREADS)", v);
-    return is_found_again(t, v) ? gk_print_value(t->p, gk_at(t->p->graph, v))
-                                : gk_format(t->p->task, "kept%u[k]", v);
+    return is_recomputed(t, v) ? gk_print_value(t->p, gk_at(t->p->graph, v))
+                               : gk_format(t->p->task, "kept%u[k]", v);
 }
 
 typedef enum { COMMON_VALUES = 1, LANES = 2, COMMON_MOVES = 4 } pass;
@@ -187,9 +187,8 @@ static void open_lanes(const team_printer *t)
     gk_open_block(t->p, "GK_EACH_LANE");
 }
 
-/* Prints the phase's early loads, each under the common tests that it stands under. On a bar that skips the
- * block of the main test, no work hides the wait for them, so there they also ask for the next bar's values.
- */
+/* Prints the phase's early loads, each under the common tests that guard it. A bar that skips the block of
+ * the main test has too little work to hide the wait for them, so it also prefetches the next bar's. */
 static void print_early_loads(const team_printer *t, phase own, const gk_action *main_test)
 {
     gk_printer *p = t->p;

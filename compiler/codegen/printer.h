@@ -10,15 +10,14 @@ typedef struct {
     const gk_graph *graph;
     const gk_action *actions;
     gk_text out;
-    bool *declared,
-        *early;        /* for each value; an early one is a load that has been printed ahead of its place */
-    uint64_t *is_real; /* for each value, 0 if it is a count, which is printed as an integer */
+    bool *declared;         /* for each value */
+    bool *early;            /* for each value, whether it is a load that was printed ahead of its place */
+    uint64_t *is_real;      /* for each value, 0 if it is a count, which is printed as an integer */
+    const bool *rising;     /* in a team, whether each value goes up by 1 from lane to lane; else NULL */
     bool tells_frequencies; /* see GK_FREQUENCY */
-    const bool
-        *rising;   /* NULL, or for each value: it is a cell that goes up by 1 from lane to lane of a team */
-    bool in_order; /* the bars run one after another */
-    bool keeps_words; /* the loop over them holds a word of each series of bits */
-    bool sparse;      /* many values are 0, as the sizes and positions in a portfolio are */
+    bool in_order;          /* the bars run one after another */
+    bool keeps_words;       /* the loop over them holds a word of each series of bits */
+    bool sparse;            /* many values are 0, as the sizes and positions in a portfolio are */
     /* While constant lags need no bounds check, these are C expressions that add up to at.bar; else NULL. */
     const char *base, *offset;
     int indent;

@@ -61,8 +61,8 @@ typedef struct {
 
 gk_graph *gk_bind(gk_task *task, const gk_module *module, const gk_bindings *bindings);
 
-/* Binds only `count` of the module's sinks, which need no data. It saves the i-th in cell `first_cell` +
- * i. */
+/* Binds only `count` of the module's sinks, which need no data. It saves them in the cells from
+ * `first_cell` on. */
 gk_graph *gk_bind_sinks(gk_task *task, const gk_module *module, const gk_node *params, gk_lookups lookups,
                         const uint32_t *sinks, size_t count, size_t first_cell);
 
@@ -106,7 +106,7 @@ typedef struct {
     double reusers;          /* at most how many lanes can use one computation of a shared value */
     double saturation_lanes; /* how many lanes fill the machine */
     double serial_lanes;     /* the fewest lanes that gain by waiting for a shared stage that carries state */
-    double host_lanes;       /* or any do, if the stage has at most so many, which a GPU leaves to the host */
+    double host_lanes;       /* such a stage is always worth sharing if it has at most this many lanes */
     bool fixes_pitches;
     bool packs_bits; /* the mode can read a shared truth as a bit */
     bool population; /* many programs add their stages to this one plan */

@@ -52,9 +52,9 @@ static bool have_same_times(const gk_table *a, const gk_table *b)
     return a->rows == b->rows && !memcmp(a->times, b->times, a->rows * sizeof *a->times);
 }
 
-/* Merges a symbol's times, which `sharers` symbols have in all, into those so far. `spare` is the memory that
- * they had before the last merge. */
-static void merge(gk_task *task, moments *all, moments *spare, const gk_table *symbol, uint32_t sharers)
+/* Merges a symbol's times into those so far. It stands for `count` symbols that have the same times. `spare`
+ * is the memory that the merged times had before the last merge. */
+static void merge(gk_task *task, moments *all, moments *spare, const gk_table *symbol, uint32_t count)
 {
     moments merged = {spare->at, 0, spare->room};
     if (merged.room < all->count + symbol->rows)
@@ -63,7 +63,7 @@ static void merge(gk_task *task, moments *all, moments *spare, const gk_table *s
         const bool is_new =
             old == all->count || (row < symbol->rows && symbol->times[row] < all->at[old].time);
         moment next = is_new ? (moment){symbol->times[row], gk_table_offset(symbol, row), 0} : all->at[old++];
-        if (row < symbol->rows && symbol->times[row] == next.time) next.symbols += sharers, row++;
+        if (row < symbol->rows && symbol->times[row] == next.time) next.symbols += count, row++;
         merged.at[merged.count++] = next;
     }
     *spare = *all;

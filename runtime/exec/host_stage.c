@@ -37,12 +37,11 @@ static const gk_series *copy_to_host(gk_tile *tile, const gk_work *work, int32_t
         gk_series view = tile->series[insn->index].view, *copy = &copies[insn->index];
         const bool lags = insn->op == GK_OP_LOAD && insn->b != GK_NO_SLOT;
         const int32_t first = lags ? view.first : begin, last = lags ? view.end : end;
-        const size_t row = view.pitch * gk_type_size(view.type), bytes = (size_t)(last - first) * row;
+        const size_t bytes = (size_t)(last - first) * view.pitch * gk_type_size(view.type);
         if (copy->values && copy->first <= first && copy->end >= last) continue;
         *copy = (gk_series){GK_NEW(engine->task, char, bytes), first, last, view.pitch, view.type};
         if (insn->op != GK_OP_STORE)
-            engine->call.copy(engine, copy->values, (char *)view.values + (size_t)(first - view.first) * row,
-                              bytes, GK_FROM_ENGINE);
+            engine->call.copy(engine, copy->values, gk_locate(view, first, 0), bytes, GK_FROM_ENGINE);
     }
     return copies;
 }

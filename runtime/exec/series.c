@@ -37,8 +37,7 @@ static void add_block(gk_collector *c, const gk_batch *batch, gk_engine *engine,
                 : gk_result_alloc(c, (double)count * (double)block->bars, size_of(dtype), "the series");
         if (!values) gk_fail(task, GK_FAULT_MACHINE, "the caller gave no memory for the series '%s'", name);
         if (job->series_on_device) engine->call.check_pointer(engine, name, values);
-        block->outs[i] =
-            (gk_column){gk_copy_in(task, &r->lanes->arena, name, strlen(name) + 1, 1), dtype, values};
+        block->outs[i] = (gk_column){gk_copy_text(task, &r->lanes->arena, name), dtype, values};
     }
 }
 

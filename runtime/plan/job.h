@@ -94,8 +94,8 @@ struct gk_job {
     struct gk_runner *kept;                 /* the last run, if its tile is still open; see exec/run.h */
     void (*open_engine)(gk_engine *engine); /* tests put a host build of a GPU mode here */
 
-    /* Of each of `params`; a count of 0 leaves them as the text has them. They come last, so that comparing
-     * two jobs can stop after those in use. */
+    /* The values of each of `params`, where a count of 0 keeps those of the program's text. This field comes
+     * last, so that comparing two jobs can stop after the entries in use. */
     gk_values values[GK_MAX_PARAMS];
 };
 

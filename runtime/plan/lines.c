@@ -122,7 +122,7 @@ static void compile_line(gk_task *task, gk_arena *keep, size_t index, void *user
     const char *message = task->message;
     if (strncmp(message, source->name, strlen(source->name)) != 0) /* a limit, whose message names no place */
         message = gk_point_at(task, source, (gk_span){0}, "error", message);
-    batch->errors[line] = gk_copy_in(task, keep, message, strlen(message) + 1, 1);
+    batch->errors[line] = gk_copy_text(task, keep, message);
 }
 
 static void compile_in_rounds(population *all, size_t count,

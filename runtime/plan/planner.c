@@ -45,7 +45,7 @@ gk_variant gk_compile_stage(gk_arena *keep, const gk_batch *batch, const gk_plan
         const char *cuda = routine->team ? gk_print_cuda_teams(plan, &order, routine, parts.part[GK_PROLOGUE],
                                                                batch->index_axis, axes_by_symbol(batch))
                                          : gk_print_cuda(plan, &order, routine);
-        routine->cuda = gk_copy_in(task, keep, cuda, strlen(cuda) + 1, 1);
+        routine->cuda = gk_copy_text(task, keep, cuda);
     }
     gk_insn *code = gk_alloc_in(task, keep, length, sizeof *code);
     for (gk_routine *routine = variant.part; routine < variant.part + GK_PARTS; code += routine++->count)

@@ -125,8 +125,8 @@ void gk_estimate(const gk_batch *batch, double repeats, double *seconds);
 /* Lets later estimates know that the cache holds this batch's code. */
 void gk_remember_compiled(const gk_batch *batch);
 
-/* Up to so many lanes, the host runs a stage's bars in order faster than a GPU does; see exec/host_stage.c.
- */
+/* A stage that carries state runs faster on the host than on a GPU if it has at most this many lanes. See
+ * exec/host_stage.c. */
 static inline double gk_host_lanes(gk_mode mode)
 {
     return mode == GK_JIT ? 16 : mode == GK_INTERP ? 1024 : 0;

@@ -211,7 +211,7 @@ def long_strategy_case(rng, size):
     text = ["param lag = 1..8", "param level = 1..9", "var turns = 0", "turns += position == 0"]
     turns, truths, totals = np.arange(1.0, bars + 1), [], np.zeros((sums, 8, 9, bars))
     for i in range(tests):
-        back, sign = rng.randint(0, 5), rng.choice(["<", "<=", "==", "!=", ">"])
+        back, sign = rng.randint(0, 5), rng.choice([*OUTCOMES])
         past = np.array([np.append([np.nan] * (lag + back), close)[:bars] for lag in lags.flat])[:, None]
         right, values = rng.choice(
             [("close", close), ("level", levels), (f"turns % {i + 2}", turns % (i + 2))]

@@ -11,7 +11,7 @@
 #include "runtime/backend/cpu/across.h"
 #include "runtime/backend/cpu/targets.h"
 
-enum { LINE = 64, QUICK = 2 /* up to this cost, a loop over a row is unrolled */ };
+enum { LINE = 64, MOST_UNROLLED_COST = 2 /* of an operation whose loop over a row is unrolled */ };
 
 typedef struct {
     const double *row; /* `own`, or a row of a series; NULL while there is only the number */
@@ -181,7 +181,7 @@ GK_INLINE void run_rows(const machine *m, const gk_insn *insn, double *d, const 
     switch (2 * insn->op + insn->type) {
 #define GK_PURE(id, name, inputs, cost, flags)                                                               \
     case 2 * GK_OP_##id + GK_TYPE_F64:                                                                       \
-        if ((cost) <= QUICK) EACH_UNROLLED d[i] = gk_##name##_f64 ROWS_##inputs;                             \
+        if ((cost) <= MOST_UNROLLED_COST) EACH_UNROLLED d[i] = gk_##name##_f64 ROWS_##inputs;                \
         else EACH d[i] = gk_##name##_f64 ROWS_##inputs;                                                      \
         return;                                                                                              \
     case 2 * GK_OP_##id + GK_TYPE_F32: EACH d[i] = gk_##name##_f32 ROWS_##inputs; return;

@@ -74,7 +74,7 @@ static const uint32_t *use_warp_interpreter(gk_engine *engine, gk_card card, con
     return best.starts;
 }
 
-/* How many forms of the native account it takes to have those of all the routines. */
+/* One more than the highest form of the native account in the routines, or 0 if none has an account. */
 static uint32_t count_forms(const gk_work *work)
 {
     uint32_t forms = 0;
@@ -84,9 +84,10 @@ static uint32_t count_forms(const gk_work *work)
     return forms;
 }
 
-/* As use_warp_interpreter. */
+/* As use_warp_interpreter, for routines that need the first `forms` forms of the native account. */
 static const uint32_t *use_strategy_interpreter(gk_engine *engine, gk_card card, const gk_work *work,
-                                                gk_interp_work *w, const uint32_t *code_starts)
+                                                gk_interp_work *w, const uint32_t *code_starts,
+                                                uint32_t forms)
 {
     gk_strategy_words words = {0};
     uint32_t *starts = GK_NEW(engine->task, uint32_t, work->count);
@@ -96,7 +97,6 @@ static const uint32_t *use_strategy_interpreter(gk_engine *engine, gk_card card,
         if (bytes > card.shared_bytes) return NULL;
         w->code.shared_bytes = GK_MAX(w->code.shared_bytes, (uint32_t)bytes);
     }
-    const uint32_t forms = count_forms(work);
     for (w->code.kind = GK_STRATEGY_LIGHT; GK_STRATEGY_FORMS(w->code.kind) < forms;) w->code.kind++;
     w->code.strategy_words = gk_upload(engine, words.at, words.count, sizeof *words.at);
     w->width = GK_WARP;
@@ -156,9 +156,10 @@ void gk_prepare_interp(gk_engine *engine, gk_card card, gk_work *work)
         bool few = gk_has_few_lanes(work);
         bool population = few && work->count > 4 * card.processors;
         w->layout.across_bars = work->parallel && !work->once && few;
-        starts = population          ? NULL
-                 : count_forms(work) ? use_strategy_interpreter(engine, card, work, w, code_starts)
-                                     : use_warp_interpreter(engine, card, work, w, code_starts);
+        const uint32_t forms = population ? 0 : count_forms(work);
+        starts = population ? NULL
+                 : forms    ? use_strategy_interpreter(engine, card, work, w, code_starts, forms)
+                            : use_warp_interpreter(engine, card, work, w, code_starts);
         if (!starts) {
             use_thread_interpreter(engine, card, work, w, longest);
             starts = code_starts;

@@ -4,6 +4,7 @@
 
 #include "kernels/ops/across.h"
 #include "runtime/backend/cuda/nvrtc_loader.h"
+#include "runtime/base/text.h"
 #include "runtime/base/threads.h"
 
 #include <pthread.h>
@@ -67,7 +68,7 @@ static void build(gk_task *task, gk_arena *keep, size_t index, void *user)
                       : gk_nvrtc_compile(task, keep, gpu->nvrtc, gpu->architecture, m->source, should_stop, b,
                                          &size);
     const char *complaint = stored ? NULL : gk_cache_write(task, m->key, m->image, size);
-    if (complaint) m->complaint = gk_copy_in(task, keep, complaint, strlen(complaint) + 1, 1);
+    if (complaint) m->complaint = gk_copy_text(task, keep, complaint);
 }
 
 static cudaKernel_t loaded(const gk_gpu *gpu, gk_cache_key key)
