@@ -38,6 +38,9 @@ typedef struct {
     /* Between the engine's memory and any other. The pitches and the width are in bytes. */
     void (*copy_rows)(gk_engine *engine, void *to, size_t to_pitch, const void *from, size_t from_pitch,
                       size_t width, size_t rows);
+    /* Gives host memory from which the next copy to the engine is fastest. It is for that one copy, and may
+     * be from the task's arena. NULL for an engine on the host. */
+    void *(*upload_buffer)(gk_engine *engine, size_t bytes);
     void (*fill)(gk_engine *engine, void *to, int byte, size_t bytes);
     /* Gives the engine's view of a column of data. It may keep a copy for later runs, under (table,
      * column). */

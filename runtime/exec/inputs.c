@@ -1,88 +1,182 @@
-/* Brings the columns of a tile's symbols to the engine. One symbol's column goes there whole. Those of
- * several are packed into one series, [bar][symbol], a time tile at a time, so that neighbouring lanes read
- * neighbouring values. */
+/* Brings what a tile reads to the engine: the cells that tell its lanes apart, and its symbols' columns. One
+ * symbol's column goes there whole. Those of several are packed into one series, [bar][symbol], a time tile
+ * at a time, so that neighbouring lanes read neighbouring values. */
 #include "runtime/exec/tile.h"
 
 #include "runtime/base/threads.h"
 #include "runtime/data/times.h"
+
+/* ---- Making rows on the host's threads ---- */
+
+enum {
+    ITEM_BYTES = 256 << 10,   /* that a thread writes at a time */
+    ITEM_ROWS = 16,           /* or at least these, so that it reads whole cache lines of each column */
+    THREAD_BYTES = 512 << 10, /* that repay the start of a thread */
+    PIECE_BYTES = 16 << 20    /* that are uploaded at a time */
+};
+
+typedef struct {
+    void (*write)(const void *user, size_t first, size_t end, void *to); /* the rows first..end-1 */
+    const void *user;
+    size_t row_bytes, first, end;
+    char *to; /* where row `first` goes */
+} rows;
+
+static size_t rows_per_item(const rows *r)
+{
+    return GK_MAX(ITEM_BYTES / r->row_bytes, ITEM_ROWS);
+}
+
+static void write_item(gk_task *task, gk_arena *keep, size_t item, void *user)
+{
+    (void)task, (void)keep;
+    const rows *r = user;
+    const size_t skipped = item * rows_per_item(r), first = r->first + skipped;
+    r->write(r->user, first, GK_MIN(first + rows_per_item(r), r->end), r->to + skipped * r->row_bytes);
+}
+
+static void write_on_host(gk_engine *engine, rows r)
+{
+    const size_t count = r.end - r.first;
+    gk_parallel_for(engine->task, GK_MIN(engine->threads, count * r.row_bytes / THREAD_BYTES),
+                    (count + rows_per_item(&r) - 1) / rows_per_item(&r), write_item, &r);
+}
+
+/* For a GPU, they go through the engine's upload buffer, a piece at a time. */
+static void write_on_engine(gk_engine *engine, rows all)
+{
+    if (engine->on_host) {
+        write_on_host(engine, all);
+        return;
+    }
+    const gk_arena mark = engine->task->arena;
+    const size_t step = GK_MAX(PIECE_BYTES / all.row_bytes, 1);
+    for (rows piece = all; piece.first < all.end; piece.first = piece.end) {
+        piece.end = GK_MIN(piece.first + step, all.end);
+        const size_t bytes = (piece.end - piece.first) * all.row_bytes;
+        piece.to = engine->call.upload_buffer(engine, bytes);
+        write_on_host(engine, piece);
+        engine->call.copy(engine, all.to + (piece.first - all.first) * all.row_bytes, piece.to, bytes,
+                          GK_TO_ENGINE);
+    }
+    gk_arena_rewind(&engine->task->arena, mark);
+}
+
+/* ---- Cells ---- */
+
+typedef struct {
+    const gk_projection *own, *other; /* the stage's, and that whose tuples the cell numbers, if it does */
+    const double *axis;               /* or else this */
+} cell_source;
+
+static void write_cell(const void *user, size_t first, size_t end, void *to)
+{
+    const cell_source c = *(const cell_source *)user;
+    double *value = to;
+    for (size_t i = first; i < end; i++) {
+        const size_t lane = c.own->lane ? c.own->lane[i] : i;
+        *value++ = !c.other           ? c.axis[lane]
+                   : c.other == c.own ? (uint32_t)i
+                   : c.other->of_lane ? c.other->of_lane[lane]
+                                      : 0;
+    }
+}
+
+void gk_upload_cell(const gk_tile *tile, size_t stage, uint32_t cell)
+{
+    const gk_plan *plan = &tile->batch->plan;
+    const gk_launch_args *args = &tile->stages[stage].args;
+    const bool is_axis = cell < plan->params;
+    const cell_source c = {&tile->projections[gk_stage_at(plan, stage).subset],
+                           is_axis ? NULL : &tile->projections[cell - gk_tuple_cell(plan, 0)],
+                           is_axis ? tile->axes + (size_t)cell * tile->count : NULL};
+    write_on_engine(tile->stages[stage].engine, (rows){write_cell, &c, sizeof(double), 0, c.own->count,
+                                                       (char *)(args->cells + (size_t)cell * args->pitch)});
+}
+
+/* ---- Columns ---- */
 
 enum { BLOCK = 128 /* bars that are packed at a time, so that their rows stay in the cache */ };
 
 typedef struct {
     const gk_tile *tile;
     uint32_t column;
-    gk_series series;
-} packing;
+    gk_series series; /* for its type and pitch */
+} column_source;
 
-/* Gives a block of one symbol's bars, in `buffer` unless its column has them as they are wanted. It reads as
- * NaN after its last bar. */
-static const double *read_block(const gk_symbol *symbol, size_t column, size_t first, size_t end,
+/* Gives `bars` of one symbol's bars, in `buffer` unless its column has them as they are wanted. It reads as
+ * NaN from bar `end` on. */
+static const double *read_block(const gk_symbol *symbol, size_t column, size_t first, size_t bars, size_t end,
                                 double *buffer)
 {
     const gk_column own = gk_table_column(symbol->table, column);
     size_t bar = first;
     /* The processor does not follow so many columns at once, so this asks for the next block itself. */
-    for (size_t i = BLOCK; own.dtype == GK_F64 && i < 2 * BLOCK && first + i < symbol->table->rows; i += 8)
+    for (size_t i = bars; own.dtype == GK_F64 && i < 2 * bars && first + i < symbol->table->rows; i += 8)
         __builtin_prefetch((const double *)own.values + first + i, 0, 2);
-    end = GK_MIN(end, symbol->table->rows);
-    if (own.name && own.dtype == GK_F64 && end >= first + BLOCK) return (const double *)own.values + first;
+    end = GK_MIN(GK_MIN(end, first + bars), symbol->table->rows);
+    if (own.name && own.dtype == GK_F64 && end == first + bars) return (const double *)own.values + first;
     double *to = buffer;
     for (; own.name && bar < end; bar++) *to++ = gk_column_at(own, bar);
     for (int fields[GK_CALENDAR_FIELDS]; bar < end; bar++) {
         gk_civil(gk_table_local_time(symbol->table, bar), fields);
         *to++ = fields[column - symbol->table->width];
     }
-    for (; bar < first + BLOCK; bar++) *to++ = NAN;
+    for (; bar < first + bars; bar++) *to++ = NAN;
     return buffer;
 }
 
 /* It takes as many symbols at a time as fill a cache line of each row. */
-static void pack_block(gk_task *task, gk_arena *keep, size_t block, void *user)
+static void pack_block(const column_source *c, size_t first, size_t bars, void *to)
 {
-    (void)task, (void)keep;
     enum { GROUP = 8 };
-    const packing *p = user;
-    const size_t first = (size_t)p->series.first + block * BLOCK,
-                 bars = GK_MIN(BLOCK, (size_t)p->series.end - first), all = p->tile->symbols.count;
+    const size_t all = c->tile->symbols.count, pitch = c->series.pitch;
     double buffers[GROUP][BLOCK];
     const double *read[GROUP];
     for (size_t done = 0, count; done < all; done += count) {
         count = GK_MIN(GROUP, all - done);
         for (size_t i = 0; i < count; i++) {
-            const gk_symbol *symbol = p->tile->symbols.at[done + i].symbol;
-            const size_t end = GK_MIN(first + bars, all > 1 ? (size_t)symbol->bars : SIZE_MAX);
-            read[i] = read_block(symbol, p->column, first, end, buffers[i]);
+            const gk_symbol *symbol = c->tile->symbols.at[done + i].symbol;
+            read[i] = read_block(symbol, c->column, first, bars, all > 1 ? (size_t)symbol->bars : SIZE_MAX,
+                                 buffers[i]);
         }
-        for (size_t bar = 0, at = block * BLOCK * p->series.pitch + done; bar < bars;
-             bar++, at += p->series.pitch)
-            if (p->series.type == GK_TYPE_F32)
-                for (size_t i = 0; i < count; i++) ((float *)p->series.values)[at + i] = (float)read[i][bar];
+        for (size_t bar = 0, at = done; bar < bars; bar++, at += pitch)
+            if (c->series.type == GK_TYPE_F32)
+                for (size_t i = 0; i < count; i++) ((float *)to)[at + i] = (float)read[i][bar];
             else if (count == GROUP)
-                for (size_t i = 0; i < GROUP; i++) ((double *)p->series.values)[at + i] = read[i][bar];
+                for (size_t i = 0; i < GROUP; i++) ((double *)to)[at + i] = read[i][bar];
             else
-                for (size_t i = 0; i < count; i++) ((double *)p->series.values)[at + i] = read[i][bar];
+                for (size_t i = 0; i < count; i++) ((double *)to)[at + i] = read[i][bar];
     }
 }
 
-static void pack(const gk_tile *tile, uint32_t column, gk_series series)
+static size_t row_bytes(gk_series series)
 {
-    size_t blocks = ((size_t)(series.end - series.first) + BLOCK - 1) / BLOCK;
-    gk_parallel_for(tile->engine->task, GK_MIN(tile->engine->threads, blocks * series.pitch / 512), blocks,
-                    pack_block, &(packing){tile, column, series});
+    return series.pitch * gk_type_size(series.type);
+}
+
+static void write_column(const void *user, size_t first, size_t end, void *to)
+{
+    const column_source *c = user;
+    for (size_t bar = first; bar < end; bar += BLOCK)
+        pack_block(c, bar, GK_MIN(BLOCK, end - bar), (char *)to + (bar - first) * row_bytes(c->series));
+}
+
+/* The rows of the column's series from bar `begin` on. */
+static rows rows_of(const column_source *c, int32_t begin)
+{
+    const size_t row = row_bytes(c->series);
+    return (rows){write_column,
+                  c,
+                  row,
+                  (size_t)begin,
+                  (size_t)c->series.end,
+                  (char *)c->series.values + (size_t)(begin - c->series.first) * row};
 }
 
 void gk_pack_column(const gk_tile *tile, uint32_t column, int32_t begin)
 {
-    gk_engine *engine = tile->engine;
-    gk_series rows = tile->series[column].view;
-    const size_t row = rows.pitch * gk_type_size(rows.type), bytes = (size_t)(rows.end - begin) * row;
-    void *to = (char *)rows.values + (size_t)(begin - rows.first) * row;
-    gk_arena mark = engine->task->arena;
-    rows.first = begin;
-    rows.values = engine->on_host ? to : GK_NEW(engine->task, char, bytes);
-    pack(tile, column, rows);
-    if (!engine->on_host) engine->call.copy(engine, to, rows.values, bytes, GK_TO_ENGINE);
-    gk_arena_rewind(&engine->task->arena, mark);
+    write_on_engine(tile->engine, rows_of(&(column_source){tile, column, tile->series[column].view}, begin));
 }
 
 gk_series gk_whole_column(gk_tile *tile, uint32_t column)
@@ -104,7 +198,7 @@ gk_series gk_whole_column(gk_tile *tile, uint32_t column)
     } else {
         if (!own.name) {
             series.values = GK_NEW(engine->task, char, bytes);
-            pack(tile, column, series);
+            write_on_host(engine, rows_of(&(column_source){tile, column, series}, 0));
             engine->allocated += bytes;
         }
         /* A table that lasts for one run, such as a team's, has no id. */

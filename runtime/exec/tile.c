@@ -1,8 +1,6 @@
 /* See tile.h. */
 #include "runtime/exec/tile.h"
 
-#include "runtime/base/threads.h"
-
 void gk_open_engine(gk_engine *engine, const gk_job *job, size_t index)
 {
     if (job->open_engine)
@@ -14,45 +12,6 @@ void gk_open_engine(gk_engine *engine, const gk_job *job, size_t index)
 }
 
 /* ---- Opening ---- */
-
-typedef struct {
-    const gk_projection *own, *other; /* the stage's, and that whose tuples the cell numbers, if it does */
-    const double *axis;               /* or else this */
-    double *to;
-} cell_values;
-
-enum { CELL_CHUNK = 1 << 16 };
-
-static void fill_cell(gk_task *task, gk_arena *keep, size_t chunk, void *user)
-{
-    (void)task, (void)keep;
-    const cell_values c = *(const cell_values *)user;
-    for (uint32_t i = (uint32_t)chunk * CELL_CHUNK, end = GK_MIN(i + CELL_CHUNK, c.own->count); i < end;
-         i++) {
-        uint32_t lane = c.own->lane ? c.own->lane[i] : i;
-        c.to[i] = !c.other           ? c.axis[lane]
-                  : c.other == c.own ? i
-                  : c.other->of_lane ? c.other->of_lane[lane]
-                                     : 0;
-    }
-}
-
-/* Gives a stage a cell that the host knows: an axis, or the number of each lane's tuple in a subset. */
-static void upload_cell(gk_tile *tile, size_t index, uint32_t cell)
-{
-    const gk_plan *plan = &tile->batch->plan;
-    const gk_tile_stage *stage = &tile->stages[index];
-    const bool is_axis = cell < plan->params;
-    cell_values c = {&tile->projections[gk_stage_at(plan, index).subset],
-                     is_axis ? NULL : &tile->projections[cell - gk_tuple_cell(plan, 0)],
-                     is_axis ? tile->axes + (size_t)cell * tile->count : NULL, tile->row};
-    const size_t chunks = (c.own->count - 1) / CELL_CHUNK + 1;
-    const bool as_it_is = is_axis && !c.own->lane;
-    if (!as_it_is)
-        gk_parallel_for(tile->engine->task, GK_MIN(tile->engine->threads, chunks / 4), chunks, fill_cell, &c);
-    stage->engine->call.copy(stage->engine, stage->args.cells + (size_t)cell * stage->args.pitch,
-                             as_it_is ? c.axis : c.to, c.own->count * sizeof(double), GK_TO_ENGINE);
-}
 
 /* The series that the account reads as its open, high, low or close. */
 static uint32_t price_series(const gk_tile *tile, uint32_t price)
@@ -143,7 +102,7 @@ static void open_stage(gk_tile *tile, size_t index, const gk_launch_args *common
     if (own->rows) own->args.memory = gk_allocate(engine, own->rows * own->args.pitch, sizeof(double));
     for (uint32_t cell = 0; cell < known; cell++)
         if (wanted[cell] && (cell < plan->params || cell >= gk_tuple_cell(plan, 0)))
-            upload_cell(tile, index, cell);
+            gk_upload_cell(tile, index, cell);
 }
 
 static gk_launch_args open_common(gk_tile *tile)

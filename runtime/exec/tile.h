@@ -112,6 +112,9 @@ gk_projection gk_project(const gk_tile *tile, uint64_t subset);
 gk_engine *gk_engine_of_stage(gk_tile *tile, size_t index);
 void gk_launch_on_host(gk_tile *tile, const gk_work *work, gk_launch_args args);
 
+/* Gives a stage a cell that the host knows: an axis, or the number of each lane's tuple in a subset. */
+void gk_upload_cell(const gk_tile *tile, size_t stage, uint32_t cell);
+
 /* The first gives a column of a tile's one symbol as a series on the engine. For a tile of several symbols,
  * the second fills the series of a column from bar `begin` on. tile.c calls them. */
 gk_series gk_whole_column(gk_tile *tile, uint32_t column);

@@ -68,6 +68,17 @@ def test_long_symbols_side_by_side_give_what_each_does_alone(lanes, dtype):
     np.testing.assert_array_equal(together[alone.columns], alone)
 
 
+@pytest.mark.parametrize("count, bars", [(64, 40_000), (2_500, 900)])
+def test_columns_that_take_several_uploads_arrive_whole(mode, count, bars):
+    """Each column is more than 16 MB once it is packed."""
+    closes = np.random.default_rng(count).random((count, bars))
+    symbols = {f"s{i}": {"close": row[: bars - i % 7]} for i, row in enumerate(closes)}
+    source = "var sum = 0; sum += close * bar; result sum"
+    result = gk.run(source, symbols, mode=mode, tile_bars=bars, precision="f64")
+    wanted = [np.cumsum(own["close"] * np.arange(len(own["close"])))[-1] for own in symbols.values()]
+    np.testing.assert_array_equal(result.results["sum"], wanted)
+
+
 @pytest.mark.parametrize("align", ["union", "common"])
 def test_symbols_with_the_same_times_each_count_in_the_calendar(align):
     days = pd.date_range("2020-01-01", periods=30)

@@ -45,9 +45,20 @@ static mock_card *current_card(void)
     return &mock.cards[mock.current];
 }
 
+/* A real copy from pinned memory reads it at any time before the next wait, so it must not change till then.
+ */
+typedef struct {
+    const void *to, *from;
+    size_t bytes;
+} upload;
+
+static upload last_upload;
+
 static void need_current(const void *handle)
 {
     if (handle != current_card()) abort();
+    if (last_upload.bytes && memcmp(last_upload.to, last_upload.from, last_upload.bytes) != 0) abort();
+    last_upload.bytes = 0;
 }
 
 static cudaError_t give(cudaError_t error)
@@ -226,6 +237,24 @@ cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream)
     return current_card()->no_pools ? give(cudaErrorNotSupported) : cudaFree(memory);
 }
 
+cudaError_t cudaMallocHost(void **memory, size_t bytes)
+{
+    if (maybe()) return mock.failure;
+    if (!(*memory = malloc(bytes))) abort();
+    mock.most_pinned = GK_MAX(mock.most_pinned, bytes);
+    current_card()->pinned = memset(*memory, 0x55, bytes);
+    mock.handles++;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void *memory)
+{
+    need_current(current_card());
+    current_card()->pinned = NULL;
+    free(memory);
+    return destroy(&mock);
+}
+
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *memory)
 {
     *attributes = (struct cudaPointerAttributes){.type = cudaMemoryTypeDevice};
@@ -245,7 +274,9 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
-    return cudaMemcpy2DAsync(to, 0, from, 0, bytes, 1, kind, stream);
+    if (cudaMemcpy2DAsync(to, 0, from, 0, bytes, 1, kind, stream)) return mock.failure;
+    if (from == current_card()->pinned) last_upload = (upload){to, from, bytes};
+    return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream)

@@ -12,6 +12,7 @@ typedef struct {
     const char *name;
     int architecture, processors, megahertz, f64_ratio, shared_kib;
     bool watchdog, no_pools;
+    const void *pinned; /* its one block of pinned memory */
 } mock_card;
 
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     bool (*fails)(void);  /* is asked by each call that can fail */
     cudaError_t failure;  /* what that call then gives */
     _Atomic long handles; /* allocations, streams, events, pools, libraries and programs that are alive */
+    size_t most_pinned;   /* bytes, in one block */
     long launches;
     long threads_on[MOCK_CARDS]; /* in launches of any kernel but the interpreter */
     int most_bars;               /* of any launch */

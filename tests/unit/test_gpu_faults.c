@@ -103,6 +103,25 @@ static void a_nearly_full_gpu_takes_smaller_tiles(void **state)
         assert_int_equal(attempt(&wide, modes[m]).digest, attempt(&wide, "cpu").digest);
 }
 
+/* A parameter's values take 8 bytes a lane. The first trial's are uploaded in one piece, and the second's in
+ * two. */
+static void many_lanes_are_uploaded_through_pinned_memory(void **state)
+{
+    (void)state;
+    const trial one = {"param a = 1..400; param b = 1..400; result y = close * a + b",
+                       TRIAL_RUN,
+                       {"threads", "1"}},
+                two = {"param a = 1..1500; param b = 1..1500; result y = close * a + b",
+                       TRIAL_RUN,
+                       {"threads", "3"}};
+    trial_bars = 2;
+    assert_int_equal(attempt(&two, "jit").digest, attempt(&two, "cpu").digest);
+    assert_in_range(mock.most_pinned, 1 << 20, 16 << 20);
+    mock.fails = is_its_turn;
+    mock.failure = cudaErrorUnknown;
+    assert_true(fail_in_turn(&one, "jit", false, leaves_nothing) > 10);
+}
+
 /* The mock's card holds two blocks, and the sine makes a bar costly enough for short turns. */
 static void lanes_beyond_a_wave_take_turns(void **state)
 {
@@ -185,6 +204,7 @@ int main(void)
                                        TEST(without_nvrtc),
                                        TEST(on_a_full_gpu),
                                        TEST(a_nearly_full_gpu_takes_smaller_tiles),
+                                       TEST(many_lanes_are_uploaded_through_pinned_memory),
                                        TEST(lanes_beyond_a_wave_take_turns),
                                        TEST(a_damaged_cache_is_compiled_again),
                                        TEST(a_cache_that_cannot_be_written_gets_one_warning),

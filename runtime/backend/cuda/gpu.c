@@ -87,6 +87,12 @@ static void unload_cubins(gk_gpu *gpu)
     gpu->evictions++;
 }
 
+static void free_pinned(gk_gpu *gpu)
+{
+    if (gpu->pinned_bytes) cudaFreeHost(gpu->pinned);
+    gpu->pinned_bytes = 0;
+}
+
 static void close_device(gk_device *device)
 {
     gk_gpu *gpu = (gk_gpu *)device;
@@ -95,6 +101,7 @@ static void close_device(gk_device *device)
         forget_table(device, 0);
         cudaStreamSynchronize(gpu->stream);
         unload_cubins(gpu);
+        free_pinned(gpu);
         for (int i = 0; i <= GK_SIDE_STREAMS; i++)
             if (gpu->side[i]) cudaStreamDestroy(gpu->side[i]);
         if (gpu->pool) cudaMemPoolDestroy(gpu->pool);
@@ -180,6 +187,22 @@ static void copy(gk_engine *engine, void *to, const void *from, size_t bytes, gk
 {
     GK_CUDA(engine->task, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, engine->gpu->copies));
     if (direction == GK_FROM_ENGINE) wait_for(engine);
+}
+
+/* A GPU reads pinned memory five times as fast as any other. Pinning takes about as long as the first use of
+ * any new memory, so the buffer is kept for later runs. A small copy is not worth waiting for. */
+static void *upload_buffer(gk_engine *engine, size_t bytes)
+{
+    enum { MEGABYTE = 1 << 20 };
+    gk_gpu *gpu = engine->gpu;
+    if (bytes < MEGABYTE) return GK_NEW(engine->task, char, bytes);
+    wait_for(engine); /* the copy before may still be reading it */
+    if (bytes <= gpu->pinned_bytes) return gpu->pinned;
+    free_pinned(gpu);
+    bytes += -bytes % MEGABYTE;
+    GK_CUDA(engine->task, cudaMallocHost(&gpu->pinned, bytes));
+    gpu->pinned_bytes = bytes;
+    return gpu->pinned;
 }
 
 static void fill(gk_engine *engine, void *to, int byte, size_t bytes)
@@ -389,6 +412,7 @@ void gk_open_gpu(gk_engine *engine, const gk_gpus *gpus, size_t index)
                                      .resume = resume,
                                      .copy = copy,
                                      .copy_rows = copy_rows,
+                                     .upload_buffer = upload_buffer,
                                      .fill = fill,
                                      .upload_cached = upload_cached,
                                      .check_pointer = check_pointer,

@@ -37,6 +37,8 @@ typedef struct gk_gpu {
     cudaStream_t copies;           /* `stream`, or that last one during such a download */
     cudaEvent_t event, clock[2];
     cudaMemPool_t pool; /* NULL on a GPU that has none, as some virtual ones */
+    void *pinned;       /* host memory, from which large uploads are copied */
+    size_t pinned_bytes;
     gk_resident residents[GK_RESIDENT_COLUMNS];
     gk_loaded_cubin cubins[GK_LOADED_CUBINS];
     size_t resident_count, cubin_count;
