@@ -56,7 +56,7 @@ def test_a_symbol_beside_others_gives_what_it_does_alone(seed):
     np.testing.assert_array_equal(got.series.loc[want.series.index], want.series, source)
 
 
-@pytest.mark.parametrize("lanes", [1, 3, 16])
+@pytest.mark.parametrize("lanes", [1, 3, 5, 16, 37])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_long_symbols_side_by_side_give_what_each_does_alone(lanes, dtype):
     """The lanes of a vector are on neighbouring symbols, on some of each, or all on one."""

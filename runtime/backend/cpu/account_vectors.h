@@ -57,54 +57,87 @@ GK_INLINE GK_NUMBER GK_fmax(GK_NUMBER a, GK_NUMBER b)
 #define GK_SHARED(type, i, value) type[i]
 #include "account_steps.h"
 
-/* Whether a vector's tuples rise by `step` from each lane to the next. */
-GK_INLINE bool rises_by(const double *tuples, int step)
+/* What lanes with the same vectors of prices share: those, and the values that depend on nothing else. */
+typedef struct {
+    GK_NUMBER prices[GK_PRICES], number[GK_MOST_SHARED];
+    GK_BOOL truth[GK_MOST_SHARED];
+} quote;
+
+/* Quotes for consecutive lanes, each for the same number of them. Computing a quote is a long chain of
+ * operations, and the processor overlaps those of several. */
+typedef struct {
+    quote at[8];
+    size_t count, lanes;
+} quotes;
+
+/* In how many of the first vectors the tuples rise by `step` from each lane to the next. */
+GK_INLINE size_t count_rising(const double *tuples, size_t vectors, double step)
 {
-    bool rises = true;
-    for (int i = 1; i < WIDTH; i++) rises &= tuples[i] == *tuples + step * i;
-    return rises;
+    static const double lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    GK_NUMBER wanted = GK_add(GK_ALL(*tuples), GK_mul(VECTOR(loadu)(lanes), GK_ALL(step)));
+    size_t count = 0;
+    for (; count < vectors && !GK_ANY(GK_ne(VECTOR(loadu)(tuples + count * WIDTH), wanted)); count++)
+        wanted = GK_add(wanted, GK_ALL(WIDTH * step));
+    return count;
 }
 
-/* Neighbouring lanes mostly run on one symbol, or on neighbouring ones. The lanes past the first n are
- * padding, which repeats the last lane. */
-GK_INLINE void read_prices(const gk_launch_args *args, gk_coord at, size_t first, size_t n, GK_NUMBER *prices)
+GK_INLINE void read_one_symbol(const gk_series *prices, int32_t bar, uint32_t tuple, size_t lanes, quotes *q)
+{
+    q->count = 1;
+    q->lanes = lanes;
+    for (int k = 0; k < GK_PRICES; k++) q->at->prices[k] = GK_ALL(gk_load_f64(prices[k], bar, tuple));
+}
+
+/* Reads a quote for the first vector of n lanes, and for those after it that also have several symbols. The
+ * last lane stands in for the padding. */
+GK_INLINE void read_symbols(const gk_series *prices, int32_t bar, const double *tuples, size_t n, quotes *q)
 {
     enum { AHEAD = 2 /* bars; the hardware does not prefetch rows that are so far apart */ };
-    const int32_t cell = args->account.tuple_cell;
-    const double *tuples = cell < 0 ? NULL : gk_row(args->cells, args, (uint32_t)cell, at.lane);
-    const bool is_whole = tuples && first + WIDTH <= n;
-    const bool same = !tuples || first + 1 >= n || (is_whole && rises_by(tuples + first, 0));
-    const bool rising = is_whole && rises_by(tuples + first, 1);
-    const uint32_t tuple = tuples ? (uint32_t)tuples[GK_MIN(first, n - 1)] : 0;
+    const size_t most = GK_MIN(n / WIDTH, GK_COUNT(q->at));
+    size_t count = 1;
+    while (count < most && tuples[count * WIDTH] != tuples[count * WIDTH + WIDTH - 1]) count++;
+    const bool neighbours = count_rising(tuples, GK_MIN(count, most), 1) == count;
+    q->count = count;
+    q->lanes = WIDTH;
     for (int k = 0; k < GK_PRICES; k++) {
-        const gk_series series = args->account.prices[k];
-        if (rising) __builtin_prefetch(gk_locate(series, at.bar + AHEAD, tuple));
-        if (same)
-            prices[k] = GK_ALL(gk_load_f64(series, at.bar, tuple));
-        else if (rising && series.type == GK_TYPE_F64)
-            prices[k] = VECTOR(loadu)((const double *)gk_locate(series, at.bar, tuple));
-        else
-            for (size_t i = 0; i < WIDTH; i++)
-                prices[k][i] = gk_load_f64(series, at.bar, (uint32_t)tuples[GK_MIN(first + i, n - 1)]);
+        const gk_series series = prices[k];
+        if (neighbours && series.type == GK_TYPE_F64) {
+            const double *row = (const double *)gk_locate(series, bar, (uint32_t)*tuples);
+            for (size_t i = 0; i < count; i++, row += WIDTH) {
+                __builtin_prefetch(row + (size_t)AHEAD * series.pitch);
+                q->at[i].prices[k] = VECTOR(loadu)(row);
+            }
+        } else {
+            for (size_t i = 0; i < count * WIDTH; i++)
+                q->at[i / WIDTH].prices[k][i % WIDTH] =
+                    gk_load_f64(series, bar, (uint32_t)tuples[GK_MIN(i, n - 1)]);
+        }
     }
 }
 
 void ROW_FUNCTION(const gk_launch_args *args, uint32_t form, gk_coord at, double *slots, size_t n,
                   size_t padded)
 {
-    GK_NUMBER prices[GK_PRICES], number[GK_MOST_SHARED];
-    GK_BOOL truth[GK_MOST_SHARED];
+    const gk_series *prices = args->account.prices;
+    const int32_t cell = args->account.tuple_cell;
     const double *options = args->account.options;
-    const size_t alike =
-        args->account.tuple_cell < 0 ? padded : WIDTH; /* lanes that have the same vectors of prices */
-    for (size_t first = 0; first < padded; first += alike) {
-        read_prices(args, at, first, n, prices);
+    const double *tuples = cell < 0 ? NULL : gk_row(args->cells, args, (uint32_t)cell, at.lane);
+    quotes q;
+    for (size_t first = 0, same; first < padded; first += q.count * q.lanes) {
+        if (!tuples || first + 1 >= n)
+            read_one_symbol(prices, at.bar, tuples ? (uint32_t)tuples[n - 1] : 0, padded - first, &q);
+        else if ((same = count_rising(tuples + first, (n - first) / WIDTH, 0)))
+            read_one_symbol(prices, at.bar, (uint32_t)tuples[first], same * WIDTH, &q);
+        else
+            read_symbols(prices, at.bar, tuples + first, n - first, &q);
         switch (form) {
 #define X(form)                                                                                              \
     case form:                                                                                               \
-        share##form(number, truth, prices, options, at.bar);                                                 \
-        for (size_t i = first; i < first + alike; i += WIDTH)                                                \
-            step##form(slots + i, number, truth, prices, options, at.bar);                                   \
+        for (quote *own = q.at; own < q.at + q.count; own++)                                                 \
+            share##form(own->number, own->truth, own->prices, options, at.bar);                              \
+        for (const quote *own = q.at; own < q.at + q.count; own++)                                           \
+            for (const double *end = slots + q.lanes; slots < end; slots += WIDTH)                           \
+                step##form(slots, own->number, own->truth, own->prices, options, at.bar);                    \
         break;
             GK_FORMS(X)
 #undef X
