@@ -7,18 +7,18 @@
 
 enum { EARLY_BARS = 4096 /* most such orders come while the indicators warm up */ };
 
-/* Leaves the pass only the lane that `lane` describes, with no outputs but the tallies. */
-static void narrow(gk_pass *pass, const gk_noted_lane *lane)
+/* Leaves the subrun only the lane that `lane` describes, with no outputs but the tallies. */
+static void narrow(gk_subrun *sub, const gk_noted_lane *lane)
 {
-    gk_job *alone = &pass->job;
-    if (alone->program->lines.count) gk_pass_one_line(pass, alone->program->lines.at + lane->line);
+    gk_job *alone = &sub->job;
+    if (alone->program->lines.count) gk_keep_one_line(sub, alone->program->lines.at + lane->line);
     for (size_t i = 0; i < alone->params.count; i++)
         alone->values[i] = (gk_values){.count = 1, .list = &lane->params[i]};
     alone->top = alone->sample = alone->shuffles = 0;
     alone->lanes = NULL;
     alone->by = alone->where = NULL;
     alone->open_engine = NULL;
-    alone->mode = pass->data[0]->on_device ? GK_INTERP : GK_CPU;
+    alone->mode = sub->data[0]->on_device ? GK_INTERP : GK_CPU;
     alone->explains = true;
 }
 
@@ -30,17 +30,17 @@ static bool find_tallies(gk_task *task, const gk_job *job, gk_table *const *data
     gk_context *ctx = job->program->ctx;
     gk_notice_fn *notice = ctx->notice;
     gk_progress_fn *progress = ctx->progress;
-    gk_pass *pass = gk_start_pass(GK_NEW(task, gk_pass, 1), job, data, symbols);
-    narrow(pass, lane);
+    gk_subrun *sub = gk_init_subrun(GK_NEW(task, gk_subrun, 1), job, data, symbols);
+    narrow(sub, lane);
     ctx->notice = NULL; /* the run has given them all */
     ctx->progress = NULL;
-    const gk_fault fault = gk_run_pass(pass);
+    const gk_fault fault = gk_execute_subrun(sub);
     ctx->notice = notice;
     ctx->progress = progress;
-    const gk_noted_lane *again = fault ? NULL : replaced ? &pass->result->replaced : &pass->result->unplaced;
+    const gk_noted_lane *again = fault ? NULL : replaced ? &sub->result->replaced : &sub->result->unplaced;
     const bool found = again && again->orders == lane->orders;
     if (found) memcpy(lane->tallies, again->tallies, sizeof lane->tallies);
-    gk_end_pass(pass);
+    gk_free_subrun(sub);
     return found;
 }
 

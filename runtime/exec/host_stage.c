@@ -71,13 +71,18 @@ void gk_launch_on_host(gk_tile *tile, const gk_work *work, gk_launch_args args)
     gk_arena_rewind(arena, mark);
 }
 
-/* The bars run in pieces, so that the GPU waits only for the first, and then runs each piece while the host
- * computes the next. The host is usually much the faster, so the pieces can grow quickly. */
-bool gk_run_beside_host(gk_tile *tile, int32_t begin, int32_t end)
+/* With a stage on the host, the bars run in pieces, so that the GPU waits only for the first, and then runs
+ * each piece while the host computes the next. The host is usually much the faster, so the pieces can grow
+ * quickly. */
+void gk_run_all_stages(gk_tile *tile, int32_t begin, int32_t end)
 {
     enum { FIRST_PIECE = 32 * GK_WORD_BARS, GROWTH = 4 };
     const gk_plan *plan = &tile->batch->plan;
-    if (!tile->host || plan->looks_ahead || end - begin < 2 * FIRST_PIECE) return false;
+    if (!tile->host || plan->looks_ahead || end - begin < 2 * FIRST_PIECE) {
+        gk_run_shared_stages(tile, begin, end);
+        gk_run_last_stage(tile, begin, end);
+        return;
+    }
     size_t own = 0;
     while (tile->stages[own].engine != tile->host) own++;
     gk_run_stages(tile, 0, own, begin, end);
@@ -96,5 +101,4 @@ bool gk_run_beside_host(gk_tile *tile, int32_t begin, int32_t end)
         gk_run_last_stage(tile, args.begin, args.end);
     }
     gk_arena_rewind(arena, mark);
-    return true;
 }

@@ -98,20 +98,26 @@ static void swap_outputs(overlap *d, int32_t begin, int32_t end)
 
 /* Only the last stage has results, so only it stops where a segment ends. A window pass would pay for its
  * whole length at each stop. */
-static void run_time_tile(gk_tile *tile, int32_t first, int32_t end, size_t *segment)
+static void run_in_segments(gk_tile *tile, int32_t begin, int32_t end, size_t *segment)
 {
-    const gk_job *job = tile->batch->lanes->job;
-    const bool has_run = !tile->batch->lanes->outputs.segments && gk_run_beside_host(tile, first, end);
-    if (!has_run) gk_run_shared_stages(tile, first, end);
-    for (int32_t begin = first, stop; begin < end; begin = stop) {
-        stop = tile->batch->lanes->outputs.segments
-                   ? gk_segment_start(job, tile->symbols.at->symbol, *segment + 1)
-                   : tile->bars;
-        if (!has_run) gk_run_last_stage(tile, begin, GK_MIN(stop, end));
+    gk_run_shared_stages(tile, begin, end);
+    for (int32_t stop; begin < end; begin = stop) {
+        stop = gk_segment_start(tile->batch->lanes->job, tile->symbols.at->symbol, *segment + 1);
+        gk_run_last_stage(tile, begin, GK_MIN(stop, end));
         if (stop <= end) gk_finish_tile(tile);
         if (stop <= end && stop < tile->bars) gk_keep_totals(tile, (*segment)++);
     }
-    gk_run_histograms(tile, first, end);
+}
+
+static void run_time_tile(gk_tile *tile, int32_t begin, int32_t end, size_t *segment)
+{
+    if (tile->batch->lanes->outputs.segments) {
+        run_in_segments(tile, begin, end, segment);
+    } else {
+        gk_run_all_stages(tile, begin, end);
+        if (end == tile->bars) gk_finish_tile(tile);
+    }
+    gk_run_histograms(tile, begin, end);
 }
 
 static void report_faulty_lines(gk_runner *run, const gk_tile *tile)
@@ -218,11 +224,11 @@ void gk_run_round(gk_runner *run, size_t count)
         gk_tile *tile = &gk_turn_to(run, i)->tile;
         if (run->job->evolution)
             gk_judge_tile(tile);
-        else if (!run->second_pass)
+        else if (!run->recording)
             gk_keep_results(collector, tile);
         if (outputs->bins) gk_keep_bins(collector, tile);
         gk_charge(tile->engine, GK_SECONDS_DOWNLOAD, &since);
-        if (!run->second_pass) report_faulty_lines(run, tile);
+        if (!run->recording) report_faulty_lines(run, tile);
     }
     if (!outputs->trades) return;
     const gk_tile *last = &run->workers[count - 1].tile;

@@ -29,13 +29,13 @@ typedef struct gk_runner {
     gk_worker workers[GK_MAX_GPUS];
     size_t worker_count;
     size_t at_work;          /* the index of the worker that was last called */
-    uint64_t end;            /* of the lanes of this pass */
+    uint64_t end;            /* of the lanes that are being run */
     const gk_symbol *warned; /* the last symbol that was warned of */
     struct place {
         const gk_symbol *symbol;
         size_t line;
-    } reported;         /* the last faulty line */
-    bool second_pass;   /* the best lanes run again for their series, and give no results or notices */
+    } reported;     /* the last faulty line */
+    bool recording; /* the best lanes are running again for their series, and give no results or notices */
     double done, to_do; /* lanes x bars, for the progress callback */
 
     /* Of the next round, once that has been cut. */
@@ -65,7 +65,8 @@ static inline int32_t gk_bar_after(const gk_tile *tile, int32_t begin, int32_t m
 
 void gk_plan_and_run(gk_task *task, void *runner);
 
-/* Completes the result once all its `lanes` have run. `all` includes the outputs of the second pass. */
+/* Completes the result once all its `lanes` have run. `all` includes the outputs that only the best lanes
+ * record. */
 void gk_finish_run(gk_runner *run, uint64_t lanes, gk_outputs all);
 
 /* ---- rounds.c ---- */

@@ -3,7 +3,7 @@
  * between stages keeps a halo: as many old rows as its readers look back.
  *
  *     gk_open_tile, gk_bind_out for each out, gk_start_tile,
- *     then for each time tile: gk_advance_series, gk_run_shared_stages, gk_run_last_stage,
+ *     then for each time tile: gk_advance_series and gk_run_all_stages,
  *     and gk_finish_tile, after which the results are in the last stage's cells.
  *
  * A stream is a tile that stays open for more bars. A tile can also be started again. */
@@ -143,12 +143,11 @@ static inline void gk_run_shared_stages(gk_tile *tile, int32_t begin, int32_t en
     gk_run_stages(tile, 0, tile->batch->plan.stages.count, begin, end);
 }
 
-/* Runs the shared stages and the last, with the host's work overlapping the GPU's. Gives false, and runs
- * nothing, where that would gain nothing. */
-bool gk_run_beside_host(gk_tile *tile, int32_t begin, int32_t end);
-
 /* It may take the bars of a time tile in several calls. */
 void gk_run_last_stage(gk_tile *tile, int32_t begin, int32_t end);
+
+/* Does both, and overlaps any work of the host's with the GPU's. */
+void gk_run_all_stages(gk_tile *tile, int32_t begin, int32_t end);
 
 /* Saves the results as of the last bar run. More bars may follow. */
 void gk_finish_tile(gk_tile *tile);

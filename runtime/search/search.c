@@ -11,14 +11,14 @@ typedef struct {
     gk_table *const *data;
     size_t count;
     gk_result *result;
-    gk_pass real, other; /* the search itself, and each later pass in turn */
+    gk_subrun real, other; /* the search itself, and each later subrun in turn */
     gk_evolution evolution, on_shuffle;
     gk_search_progress progress;
 
     gk_context outer;    /* the caller's callbacks, which on_progress and on_notice pass on to */
-    double start, share; /* of the whole, for the pass at hand */
+    double start, share; /* of the whole, for the subrun at hand */
     bool quiet, stopped;
-    bool must_finish; /* this pass runs only winners, and goes on even if the caller stops the search */
+    bool must_finish; /* this subrun runs only winners, and goes on even if the caller stops the search */
     uint64_t notices[MOST_NOTICES];
     size_t notice_count;
 } searching;
@@ -45,26 +45,26 @@ static void on_notice(void *user, const char *message)
     s->outer.notice(s->outer.notice_user, message);
 }
 
-/* ---- Passes ---- */
+/* ---- Subruns ---- */
 
 /* Gives false if the caller stopped it. */
-static bool run_pass(gk_task *task, gk_pass *p)
+static bool execute(gk_task *task, gk_subrun *sub)
 {
-    const gk_fault fault = gk_run_pass(p);
-    if (fault && fault != GK_FAULT_CANCEL) gk_fail(task, fault, "%s", p->task.message);
+    const gk_fault fault = gk_execute_subrun(sub);
+    if (fault && fault != GK_FAULT_CANCEL) gk_fail(task, fault, "%s", sub->task.message);
     return !fault;
 }
 
-/* Adds the time and the work of a pass to the figures of the whole. */
-static void end_pass(const searching *s, gk_pass *p)
+/* Adds the time and the work of a subrun to the figures of the whole. */
+static void end_subrun(const searching *s, gk_subrun *sub)
 {
     static const gk_figure sums[] = {GK_SECONDS_INIT,   GK_SECONDS_COMPILE,  GK_SECONDS_UPLOAD,
                                      GK_SECONDS_KERNEL, GK_SECONDS_DOWNLOAD, GK_LANE_BARS,
                                      GK_CACHE_MISSES};
-    if (p->result == s->result) p->result = NULL;
-    for (size_t i = 0; p->result && s->result && i < GK_COUNT(sums); i++)
-        s->result->figures[sums[i]] += p->result->figures[sums[i]];
-    gk_end_pass(p);
+    if (sub->result == s->result) sub->result = NULL;
+    for (size_t i = 0; sub->result && s->result && i < GK_COUNT(sums); i++)
+        s->result->figures[sums[i]] += sub->result->figures[sums[i]];
+    gk_free_subrun(sub);
 }
 
 /* Has a job evolve its lanes. Strategies that end with the same equity are taken to trade alike. */
@@ -121,23 +121,23 @@ static void describe_search(gk_task *task, const searching *s)
         if (i != GK_CACHE_MISSES) r->figures[i] = search->figures[i];
 }
 
-static _Noreturn void stop(gk_task *task, const gk_pass *p)
+static _Noreturn void stop(gk_task *task, const gk_subrun *sub)
 {
-    gk_fail(task, GK_FAULT_CANCEL, "%s", p->task.message);
+    gk_fail(task, GK_FAULT_CANCEL, "%s", sub->task.message);
 }
 
 /* Makes the lanes of s->prepared the winners. */
 static void find_winners(gk_task *task, searching *s)
 {
-    gk_pass *p = gk_start_pass(&s->real, s->prepared, s->data, s->count);
+    gk_subrun *sub = gk_init_subrun(&s->real, s->prepared, s->data, s->count);
     gk_evolution *e = &s->evolution;
-    make_it_search(&p->job, e);
+    make_it_search(&sub->job, e);
     if (s->job->resumed) e->resume = gk_resume_evolution, e->user = s->job;
     s->progress.evolution = e;
-    const bool whole = run_pass(task, p);
+    const bool whole = execute(task, sub);
     size_t rows = 0;
     while (rows < GK_MIN(e->best.count, e->top) && gk_candidate_at(&e->best, rows)->merit.meets) rows++;
-    if (!rows && !whole) stop(task, p);
+    if (!rows && !whole) stop(task, sub);
     if (!rows && !s->job->shuffle) gk_refuse_where(task, s->job, (double)e->lanes);
     rows = GK_MAX(rows, 1); /* on a shuffle that is no fault, and --where will drop this one */
     if (e->done < e->lanes)
@@ -168,9 +168,9 @@ static void run_real(gk_task *task, searching *s)
         find_winners(task, s);
         s->start = s->share, s->share = 0, s->must_finish = true;
     }
-    s->other = (gk_pass){.job = *s->prepared, .data = s->data, .count = s->count, .result = s->result};
-    if (!run_pass(task, &s->other)) stop(task, &s->other);
-    end_pass(s, &s->other);
+    s->other = (gk_subrun){.job = *s->prepared, .data = s->data, .count = s->count, .result = s->result};
+    if (!execute(task, &s->other)) stop(task, &s->other);
+    end_subrun(s, &s->other);
     need_rows(task, s->job, s->result);
     if (s->job->search) describe_search(task, s);
     s->start += s->share;
@@ -198,27 +198,27 @@ static void run_held_rows(gk_task *task, searching *s, const gk_job *job, size_t
     const gk_result *r = s->result;
     const gk_column *columns = r->lanes->columns;
     const size_t symbol = gk_symbol_of_row(r, first);
-    gk_pass *p = gk_start_pass(&s->other, job, s->data, s->count);
-    if (!gk_has_teams(job)) p->data += symbol, p->count = 1;
+    gk_subrun *sub = gk_init_subrun(&s->other, job, s->data, s->count);
+    if (!gk_has_teams(job)) sub->data += symbol, sub->count = 1;
     if (job->program->lines.count)
-        gk_pass_one_line(p, gk_find_line(job->program, gk_column_at(columns[r->has_symbols], first)));
+        gk_keep_one_line(sub, gk_find_line(job->program, gk_column_at(columns[r->has_symbols], first)));
     const double **params = GK_NEW(task, const double *, job->params.count);
     for (size_t i = 0; i < job->params.count; i++)
         params[i] = (const double *)columns[r->first_param + i].values + first;
-    give_lanes(&p->job, params, count);
-    if (!run_pass(task, p)) stop(task, p);
-    const gk_result *held = p->result;
+    give_lanes(&sub->job, params, count);
+    if (!execute(task, sub)) stop(task, sub);
+    const gk_result *held = sub->result;
     for (size_t i = column, own; i < r->lanes->width; i++) {
         for (own = held->keys; strcmp(held->lanes->columns[own].name, columns[i].name + strlen(HELD)) != 0;)
             own++;
         for (size_t row = 0; row < held->rows; row++) {
             const size_t number = held->numbers ? (size_t)held->numbers[row] : row;
             if (held->has_symbols && gk_symbol_of_row(held, row) != symbol) continue;
-            gk_column_set(columns[i], first + number / (held->has_symbols ? p->count : 1),
+            gk_column_set(columns[i], first + number / (held->has_symbols ? sub->count : 1),
                           gk_column_at(held->lanes->columns[own], row));
         }
     }
-    end_pass(s, p);
+    end_subrun(s, sub);
 }
 
 static void run_holdout(gk_task *task, searching *s)
@@ -253,15 +253,17 @@ static void run_holdout(gk_task *task, searching *s)
 static bool run_shuffle(gk_task *task, searching *s, const gk_job *job, size_t shuffle, double *best)
 {
     const gk_arena mark = task->arena;
-    gk_pass *p =
-        gk_start_pass(&s->other, job, gk_shuffle_bars(task, job, s->data, s->count, shuffle), s->count);
-    p->job.adjust = 0; /* the copies have been adjusted */
-    p->job.top = 1;
-    if (job->search) make_it_search(&p->job, &s->on_shuffle);
-    const bool whole = run_pass(task, p);
+    gk_subrun *sub =
+        gk_init_subrun(&s->other, job, gk_shuffle_bars(task, job, s->data, s->count, shuffle), s->count);
+    sub->job.adjust = 0; /* the copies have been adjusted */
+    sub->job.top = 1;
+    if (job->search) make_it_search(&sub->job, &s->on_shuffle);
+    const bool whole = execute(task, sub);
     if (whole)
-        *best = job->search ? gk_best_score(&s->on_shuffle) : p->result->rows ? p->result->scores[0] : NAN;
-    end_pass(s, p);
+        *best = job->search         ? gk_best_score(&s->on_shuffle)
+                : sub->result->rows ? sub->result->scores[0]
+                                    : NAN;
+    end_subrun(s, sub);
     gk_arena_rewind(&task->arena, mark);
     return whole;
 }
@@ -363,8 +365,8 @@ const gk_job *gk_run_search(gk_task *task, gk_job *job, gk_table *const *data, s
     job->progress = NULL;
     gk_on_notice(ctx, s->outer.notice, s->outer.notice_user);
     gk_on_progress(ctx, s->outer.progress, s->outer.progress_user);
-    end_pass(s, &s->other);
-    end_pass(s, &s->real);
+    end_subrun(s, &s->other);
+    end_subrun(s, &s->real);
     if (fault) gk_fail(task, fault, "%s", task->message);
     return s->prepared;
 }

@@ -25,23 +25,23 @@ typedef struct gk_search_progress {
 /* The job of the first of those runs, for a caller that only plans it. */
 const gk_job *gk_plan_search(gk_task *task, const gk_job *job, gk_table *const *data, size_t count);
 
-/* ---- pass.c ---- */
+/* ---- subrun.c ---- */
 
-/* One ordinary run of a copy of a job. It has a task of its own, whose memory lasts until gk_end_pass. */
+/* One ordinary run of a copy of a job. It has a task of its own, whose memory lasts until gk_free_subrun. */
 typedef struct {
     gk_task task;
     gk_job job;
-    gk_program program; /* a copy, for gk_pass_one_line */
+    gk_program program; /* a copy, for gk_keep_one_line */
     gk_table *const *data;
     size_t count;
-    gk_result *result; /* gk_run_pass makes one, unless it is set */
-} gk_pass;
+    gk_result *result; /* gk_execute_subrun makes one, unless it is set */
+} gk_subrun;
 
 /* The copy keeps nothing but its rows. The caller may change it further, and then runs it. */
-gk_pass *gk_start_pass(gk_pass *pass, const gk_job *job, gk_table *const *data, size_t count);
-void gk_pass_one_line(gk_pass *pass, gk_line *line);
-gk_fault gk_run_pass(gk_pass *pass);
-void gk_end_pass(gk_pass *pass);
+gk_subrun *gk_init_subrun(gk_subrun *sub, const gk_job *job, gk_table *const *data, size_t count);
+void gk_keep_one_line(gk_subrun *sub, gk_line *line);
+gk_fault gk_execute_subrun(gk_subrun *sub);
+void gk_free_subrun(gk_subrun *sub);
 
 /* ---- refusals.c ---- */
 
