@@ -121,6 +121,17 @@ static void offer(gk_collector *c, const gk_tile *tile, const double *record)
     for (size_t index = full ? 1 : r->rows == c->room ? c->room : 0; index--;) sift_down(c, index, c->room);
 }
 
+/* The least key with which a lane of the tile may still be kept, or NaN if any may. A tie goes to the earlier
+ * lane, so a tile that comes after the worst row has to beat it. Ties are common: all the lanes that make no
+ * trade have the same results. */
+static double least_key(const gk_collector *c, const gk_tile *tile)
+{
+    if (c->result->rows < c->room) return NAN;
+    const double worst = key_of(c, c->heap[0]);
+    if ((uint64_t)c->number[c->heap[0]] >= tile->first / gk_lanes_per_row(c->lanes)) return worst;
+    return isnan(worst) ? -INFINITY : nextafter(worst, INFINITY);
+}
+
 /* Filters the lanes in growing slices. The first sets the threshold of the top k, which rejects most of the
  * rest on the engine, before anything is copied. */
 static void keep_best(gk_collector *c, gk_tile *tile)
@@ -139,7 +150,7 @@ static void keep_best(gk_collector *c, gk_tile *tile)
     for (; filter.first < tile->count; filter.first += filter.count) {
         filter.count =
             GK_MIN(GK_MIN(GK_MAX(3 * filter.first, FIRST_SLICE), largest), tile->count - filter.first);
-        filter.least = c->result->rows == c->room ? key_of(c, c->heap[0]) : NAN;
+        filter.least = least_key(c, tile);
         size_t count = engine->call.filter_top(engine, &filter, tile->last->args, tile->records);
         const double *records = gk_download(engine, tile->records, count * width * sizeof(double), spare);
         for (size_t i = 0; i < count; i++) offer(c, tile, records + i * width);

@@ -79,6 +79,20 @@ def test_columns_that_take_several_uploads_arrive_whole(mode, count, bars):
     np.testing.assert_array_equal(result.results["sum"], wanted)
 
 
+@pytest.mark.parametrize("by", ["x", "-x"])
+def test_the_top_lanes_are_the_same_in_any_tiles_when_many_tie(mode, by):
+    rng = np.random.default_rng(0)
+    keys = [np.nan, -np.inf, -1, -5e-324, -0.0, 0.0, 5e-324, 1, np.nextafter(1, 2), np.inf]
+    for _ in range(30):
+        values = rng.choice(rng.choice(keys, 3), 60, p=[0.85, 0.1, 0.05])
+        top, tile_lanes = int(rng.integers(1, 20)), int(rng.integers(1, 30))
+        options = {"top": top, "by": by, "tile_lanes": tile_lanes, "mode": mode, "precision": "f64"}
+        got = gk.run("param n = 0..59; result x = close[n]", values[::-1].copy(), **options).results
+        np.testing.assert_array_equal(
+            got.n, np.argsort(values if by == "-x" else -values, kind="stable")[:top]
+        )
+
+
 @pytest.mark.parametrize("align", ["union", "common"])
 def test_symbols_with_the_same_times_each_count_in_the_calendar(align):
     days = pd.date_range("2020-01-01", periods=30)
