@@ -107,9 +107,10 @@ typedef struct {
     double saturation_lanes; /* how many lanes fill the machine */
     double serial_lanes;     /* the fewest lanes that gain by waiting for a shared stage that carries state */
     double host_lanes;       /* such a stage is always worth sharing if it has at most this many lanes */
-    bool fixes_pitches;
-    bool packs_bits; /* the mode can read a shared truth as a bit */
-    bool population; /* many programs add their stages to this one plan */
+    bool fixes_pitches;      /* generated code has the pitches of shared series as constants */
+    bool loads_early;        /* generated code loads each series one bar before it needs the value */
+    bool packs_bits;         /* the mode can read a shared truth as a bit */
+    bool population;         /* many programs add their stages to this one plan */
     uint64_t hidden,
         lengths; /* there, the axes of the templates' numbers; and those of them that have few values */
     const uint32_t *maxima;           /* of the program at hand */
