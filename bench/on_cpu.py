@@ -84,7 +84,7 @@ def symbols() -> Iterator[Row]:
     def run(data: object, slow: int | range, mode: str) -> tuple[float, gk.Result]:
         params: dict[str, int | range] = {"fast": 10, "slow": slow}
         once = partial(gk.run, WORKLOADS / "cross.gk", mode=mode, bars_per_year=252, progress=False)
-        runs = [once(data, params) for _ in range(6)]
+        runs = [once(data, params) for _ in range(16)]
         phases = ("compile", "upload", "kernel", "download")
         return statistics.median(sum(r.figures[phase] for phase in phases) for r in runs[1:]), runs[0]
 

@@ -9,16 +9,17 @@
 /* ---- Making rows on the host's threads ---- */
 
 enum {
-    ITEM_BYTES = 256 << 10,   /* that a thread writes at a time */
-    ITEM_ROWS = 16,           /* or at least these, so that it reads whole cache lines of each column */
-    THREAD_BYTES = 512 << 10, /* that repay the start of a thread */
-    PIECE_BYTES = 16 << 20    /* that are uploaded at a time */
+    ITEM_BYTES = 256 << 10, /* that a thread writes at a time */
+    ITEM_ROWS = 16,         /* or at least these, so that it reads whole cache lines of each column */
+    CELL_BYTES = 512 << 10, /* of cells, that repay the start of a thread */
+    COLUMN_BYTES = 2 << 20, /* the same of a column, which is quicker to write */
+    PIECE_BYTES = 16 << 20  /* that are uploaded at a time */
 };
 
 typedef struct {
     void (*write)(const void *user, size_t first, size_t end, void *to); /* the rows first..end-1 */
     const void *user;
-    size_t row_bytes, first, end;
+    size_t row_bytes, thread_bytes, first, end;
     char *to; /* where row `first` goes */
 } rows;
 
@@ -38,7 +39,7 @@ static void write_item(gk_task *task, gk_arena *keep, size_t item, void *user)
 static void write_on_host(gk_engine *engine, rows r)
 {
     const size_t count = r.end - r.first;
-    gk_parallel_for(engine->task, GK_MIN(engine->threads, count * r.row_bytes / THREAD_BYTES),
+    gk_parallel_for(engine->task, GK_MIN(engine->threads, count * r.row_bytes / r.thread_bytes),
                     (count + rows_per_item(&r) - 1) / rows_per_item(&r), write_item, &r);
 }
 
@@ -90,8 +91,9 @@ void gk_upload_cell(const gk_tile *tile, size_t stage, uint32_t cell)
     const cell_source c = {&tile->projections[gk_stage_at(plan, stage).subset],
                            is_axis ? NULL : &tile->projections[cell - gk_tuple_cell(plan, 0)],
                            is_axis ? tile->axes + (size_t)cell * tile->count : NULL};
-    write_on_engine(tile->stages[stage].engine, (rows){write_cell, &c, sizeof(double), 0, c.own->count,
-                                                       (char *)(args->cells + (size_t)cell * args->pitch)});
+    write_on_engine(tile->stages[stage].engine,
+                    (rows){write_cell, &c, sizeof(double), CELL_BYTES, 0, c.own->count,
+                           (char *)(args->cells + (size_t)cell * args->pitch)});
 }
 
 /* ---- Columns ---- */
@@ -169,6 +171,7 @@ static rows rows_of(const column_source *c, int32_t begin)
     return (rows){write_column,
                   c,
                   row,
+                  COLUMN_BYTES,
                   (size_t)begin,
                   (size_t)c->series.end,
                   (char *)c->series.values + (size_t)(begin - c->series.first) * row};
