@@ -37,7 +37,7 @@ static const gk_series *copy_to_host(gk_tile *tile, const gk_work *work, int32_t
         gk_series view = tile->series[insn->index].view, *copy = &copies[insn->index];
         const bool lags = insn->op == GK_OP_LOAD && insn->b != GK_NO_SLOT;
         const int32_t first = lags ? view.first : begin, last = lags ? view.end : end;
-        const size_t bytes = (size_t)(last - first) * view.pitch * gk_type_size(view.type);
+        const size_t bytes = (size_t)(last - first) * gk_row_bytes(view);
         if (copy->values && copy->first <= first && copy->end >= last) continue;
         *copy = (gk_series){GK_NEW(engine->task, char, bytes), first, last, view.pitch, view.type};
         if (insn->op != GK_OP_STORE)
@@ -56,9 +56,9 @@ static void run_on_copies(gk_tile *tile, const gk_work *work, gk_launch_args arg
     for (const gk_insn *insn = code; insn < code + work->routines->count; insn++) {
         if (insn->op != GK_OP_STORE) continue;
         const gk_series view = tile->series[insn->index].view;
-        engine->call.copy(
-            engine, gk_locate(view, args.begin, 0), gk_locate(args.series[insn->index], args.begin, 0),
-            (size_t)(args.end - args.begin) * view.pitch * gk_type_size(view.type), GK_TO_ENGINE);
+        engine->call.copy(engine, gk_locate(view, args.begin, 0),
+                          gk_locate(args.series[insn->index], args.begin, 0),
+                          (size_t)(args.end - args.begin) * gk_row_bytes(view), GK_TO_ENGINE);
     }
 }
 

@@ -3,6 +3,7 @@
  * at a time, so that neighbouring lanes read neighbouring values. */
 #include "runtime/exec/tile.h"
 
+#include "kernels/ops/ops.h"
 #include "runtime/base/threads.h"
 #include "runtime/data/times.h"
 
@@ -92,8 +93,12 @@ void gk_upload_cell(const gk_tile *tile, size_t stage, uint32_t cell)
                            is_axis ? NULL : &tile->projections[cell - gk_tuple_cell(plan, 0)],
                            is_axis ? tile->axes + (size_t)cell * tile->count : NULL};
     write_on_engine(tile->stages[stage].engine,
-                    (rows){write_cell, &c, sizeof(double), CELL_BYTES, 0, c.own->count,
-                           (char *)(args->cells + (size_t)cell * args->pitch)});
+                    (rows){.write = write_cell,
+                           .user = &c,
+                           .row_bytes = sizeof(double),
+                           .thread_bytes = CELL_BYTES,
+                           .end = c.own->count,
+                           .to = (char *)(args->cells + (size_t)cell * args->pitch)});
 }
 
 /* ---- Columns ---- */
@@ -152,29 +157,23 @@ static void pack_block(const column_source *c, size_t first, size_t bars, void *
     }
 }
 
-static size_t row_bytes(gk_series series)
-{
-    return series.pitch * gk_type_size(series.type);
-}
-
 static void write_column(const void *user, size_t first, size_t end, void *to)
 {
     const column_source *c = user;
     for (size_t bar = first; bar < end; bar += BLOCK)
-        pack_block(c, bar, GK_MIN(BLOCK, end - bar), (char *)to + (bar - first) * row_bytes(c->series));
+        pack_block(c, bar, GK_MIN(BLOCK, end - bar), (char *)to + (bar - first) * gk_row_bytes(c->series));
 }
 
 /* The rows of the column's series from bar `begin` on. */
 static rows rows_of(const column_source *c, int32_t begin)
 {
-    const size_t row = row_bytes(c->series);
-    return (rows){write_column,
-                  c,
-                  row,
-                  COLUMN_BYTES,
-                  (size_t)begin,
-                  (size_t)c->series.end,
-                  (char *)c->series.values + (size_t)(begin - c->series.first) * row};
+    return (rows){.write = write_column,
+                  .user = c,
+                  .row_bytes = gk_row_bytes(c->series),
+                  .thread_bytes = COLUMN_BYTES,
+                  .first = (size_t)begin,
+                  .end = (size_t)c->series.end,
+                  .to = gk_locate(c->series, begin, 0)};
 }
 
 void gk_pack_column(const gk_tile *tile, uint32_t column, int32_t begin)

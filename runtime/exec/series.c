@@ -113,7 +113,7 @@ static void transpose_out(const gk_collector *c, const gk_tile *tile, size_t out
                           int32_t begin, int32_t end)
 {
     enum { BLOCK = 64 /* bars that are moved at a time, so that their rows stay in the cache */ };
-    const size_t row = series.pitch * gk_type_size(series.type);
+    const size_t row = gk_row_bytes(series);
     const void *rows = gk_download(tile->engine, (char *)series.values + (size_t)(begin - series.first) * row,
                                    (size_t)(end - begin) * row, NULL);
     destination *all = GK_NEW(c->lanes->task, destination, tile->count);

@@ -267,7 +267,7 @@ void gk_advance_series(gk_tile *tile, int32_t begin, int32_t end)
         gk_series *view = &tile->series[i].view;
         if (!tile->series[i].used || (i < plan->columns && tile->series[i].whole)) continue;
         int32_t first = tile->series[i].whole ? 0 : GK_MAX(begin - (int32_t)halo_of(tile, i), 0);
-        size_t row = view->pitch * gk_type_size(view->type), gap = (size_t)(first - view->first) * row;
+        size_t row = gk_row_bytes(*view), gap = (size_t)(first - view->first) * row;
         size_t kept = (size_t)(begin - first) * row;
         char *rows = view->values;
         for (size_t done = 0; gap && done < kept; done += gap) /* in pieces that do not overlap */
@@ -282,8 +282,7 @@ void gk_advance_series(gk_tile *tile, int32_t begin, int32_t end)
         changed |= memcmp(&tile->uploaded[i], &tile->series[i].view, sizeof(gk_series)) != 0;
         const gk_series view = tile->uploaded[i] = tile->series[i].view;
         for (gk_tile_stage *stage = tile->stages; i < GK_ORIGINS && stage <= tile->last; stage++)
-            stage->args.origins[i] =
-                (uintptr_t)view.values - (uint64_t)view.first * view.pitch * gk_type_size(view.type);
+            stage->args.origins[i] = (uintptr_t)view.values - (uint64_t)view.first * gk_row_bytes(view);
     }
     if (tile->has_account) locate_prices(tile);
     if (changed)

@@ -67,6 +67,12 @@ typedef struct {
     bool has_snapshots;  /* it copied columns that the caller may change before another run */
 } gk_tile;
 
+/* The size of one bar of a series. */
+static inline size_t gk_row_bytes(gk_series series)
+{
+    return series.pitch * gk_type_size(series.type);
+}
+
 /* The lane of the tile that runs in place `index`. */
 static inline uint32_t gk_lane_at(const gk_tile *tile, uint32_t index)
 {
