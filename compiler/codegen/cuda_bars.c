@@ -4,6 +4,7 @@
 #include "kernels/ops/ops.h"
 
 enum { SHORT_COST = 128, SHORT_LENGTH = 128, FEW_LOADS = 8, MANY_LAGS = 3, NEIGHBOURS = 16 };
+enum { MOST_NEXT_BAR_LOADS = 16 /* each takes registers for a second value */ };
 
 /* The loop over bars, as actions first..last-1. */
 typedef struct {
@@ -92,8 +93,8 @@ static const char *load_at_cursor(const gk_printer *p, gk_value v)
 
 static void print_bar_by_bar(gk_printer *p, const gk_order *order, const bar_loop *loop)
 {
-    const bool loads_early = p->plan->loads_early && loop->loads.count <= 2 * (size_t)FEW_LOADS;
-    for (const gk_value *v = loop->loads.at; loads_early && v < loop->loads.at + loop->loads.count; v++)
+    const bool loads_next_bar = p->plan->loads_next_bar && loop->loads.count <= MOST_NEXT_BAR_LOADS;
+    for (const gk_value *v = loop->loads.at; loads_next_bar && v < loop->loads.at + loop->loads.count; v++)
         GK_LINE(p, "%s next%u = at.bar < end ? %s : 0;",
                 gk_at(p->graph, *v)->type == GK_TYPE_F32 ? "float" : "double", *v, load_at_cursor(p, *v));
     const bool by_words = open_words(p);
@@ -104,10 +105,10 @@ static void print_bar_by_bar(gk_printer *p, const gk_order *order, const bar_loo
     gk_print_frequency(p, 1);
     for (size_t i = 0; i < loop->loads.count; i++) {
         gk_value v = loop->loads.at[i];
-        gk_print_assignment(p, v, loads_early ? gk_format(p->task, "next%u", v) : load_at_cursor(p, v));
+        gk_print_assignment(p, v, loads_next_bar ? gk_format(p->task, "next%u", v) : load_at_cursor(p, v));
         if (gk_at(p->graph, v)->op == GK_OP_LOAD) GK_LINE(p, "gk_prefetch(c%u, 0, 0);", v);
         GK_LINE(p, "c%u = gk_cursor(c%u, 1, 0);", v, v);
-        if (loads_early) GK_LINE(p, "if (at.bar + 1 < end) next%u = %s;", v, load_at_cursor(p, v));
+        if (loads_next_bar) GK_LINE(p, "if (at.bar + 1 < end) next%u = %s;", v, load_at_cursor(p, v));
     }
     print_bar(p, order, loop, false);
     if (by_words) gk_close_block(p);

@@ -108,7 +108,7 @@ typedef struct {
     double serial_lanes;     /* the fewest lanes that gain by waiting for a shared stage that carries state */
     double host_lanes;       /* such a stage is always worth sharing if it has at most this many lanes */
     bool fixes_pitches;      /* generated code has the pitches of shared series as constants */
-    bool loads_early;        /* generated code loads each series one bar before it needs the value */
+    bool loads_next_bar;     /* generated code loads the next bar's values while it runs this bar */
     bool packs_bits;         /* the mode can read a shared truth as a bit */
     bool population;         /* many programs add their stages to this one plan */
     uint64_t hidden,

@@ -11,7 +11,7 @@ enum { EARLY_BARS = 4096 /* most such orders come while the indicators warm up *
 static void narrow(gk_subrun *sub, const gk_noted_lane *lane)
 {
     gk_job *alone = &sub->job;
-    if (alone->program->lines.count) gk_keep_one_line(sub, alone->program->lines.at + lane->line);
+    if (alone->program->lines.count) gk_limit_to_line(sub, alone->program->lines.at + lane->line);
     for (size_t i = 0; i < alone->params.count; i++)
         alone->values[i] = (gk_values){.count = 1, .list = &lane->params[i]};
     alone->top = alone->sample = alone->shuffles = 0;

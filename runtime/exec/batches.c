@@ -5,7 +5,7 @@ static void run_batch(gk_runner *run)
 {
     gk_batch *batch = &run->batch;
     gk_engine *engine = &run->workers->engine;
-    for (gk_symbol_run each = {.end = batch->first}; !run->recording && each.end < batch->end;
+    for (gk_symbol_run each = {.end = batch->first}; !run->rerunning && each.end < batch->end;
          run->warned = each.symbol) {
         each = gk_next_symbol_run(&run->lanes, each.end, batch->end);
         if (each.symbol != run->warned) gk_warn_of_data(&run->lanes, each.symbol);
@@ -16,12 +16,12 @@ static void run_batch(gk_runner *run)
                                                      : (gk_mode)run->job->mode);
     gk_charge(engine, GK_SECONDS_COMPILE, &since);
     if (!engine->task) gk_choose_engines(run);
-    if (!run->recording) gk_name_engines(run); /* a search that is stopped still tells where it ran */
+    if (!run->rerunning) gk_name_engines(run); /* a search that is stopped still tells where it ran */
     gk_start_series(&run->collector, batch, engine, run->end);
     gk_start_bins(&run->collector, batch);
     gk_run_on_engines(run, gk_run_rounds);
     if (batch->mode == GK_JIT) gk_remember_compiled(batch);
-    if (!run->recording) gk_name_engines(run);
+    if (!run->rerunning) gk_name_engines(run);
 }
 
 static void run_lanes(gk_runner *run, uint64_t first, uint64_t end)
@@ -30,7 +30,7 @@ static void run_lanes(gk_runner *run, uint64_t first, uint64_t end)
     run->workers->engine = (gk_engine){.figures = run->collector.result->figures};
     run->collector.first_lane = first;
     run->end = end;
-    for (gk_symbol_run each = {.end = first}; !run->recording && each.end < end;
+    for (gk_symbol_run each = {.end = first}; !run->rerunning && each.end < end;
          run->to_do += (double)(each.end - each.first) * each.symbol->bars)
         each = gk_next_symbol_run(&run->lanes, each.end, end);
     for (; first < end; first = run->batch.end) {
@@ -42,7 +42,7 @@ static void run_lanes(gk_runner *run, uint64_t first, uint64_t end)
 }
 
 /* Runs the best lanes again for their series, bins and trades, which are too many to keep for every lane. */
-static void record_best(gk_runner *run, gk_outputs outputs)
+static void rerun_best(gk_runner *run, gk_outputs outputs)
 {
     gk_collector *c = &run->collector;
     gk_lanes *lanes = &run->lanes;
@@ -62,7 +62,7 @@ static void record_best(gk_runner *run, gk_outputs outputs)
     double *lines = GK_NEW(lanes->task, double, c->line ? rows : 0);
     for (size_t row = 0; c->line && row < rows; row++) lines[row] = (double)c->line[row];
     if (c->line) grid->values[grid->axes - 1] = (gk_values){.count = rows, .list = lines};
-    run->recording = true;
+    run->rerunning = true;
     run_lanes(run, 0, lanes->count);
 }
 
@@ -80,7 +80,7 @@ void gk_finish_run(gk_runner *run, uint64_t lanes, gk_outputs all)
     figures[GK_LANE_BARS] = run->done;
     gk_warn_of_tallies(c);
     if (c->heap) gk_sort_rows(c);
-    if (c->heap && all.outs.count + all.bins + all.trades) record_best(run, all);
+    if (c->heap && all.outs.count + all.bins + all.trades) rerun_best(run, all);
     run->lanes.outputs = all;
     if (all.trades) gk_finish_trades(c);
     if (all.segments) gk_finish_segments(c);

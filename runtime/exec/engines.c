@@ -79,10 +79,10 @@ void gk_choose_engines(gk_runner *run)
         if (!reason)
             reason = gk_format(task, "the %s mode cannot start: %s", gk_mode_names[mode], task->message);
     }
-    if (reason && !run->recording && gk_count_gpus()) /* a machine without a GPU needs no telling */
+    if (reason && !run->rerunning && gk_count_gpus()) /* a machine without a GPU needs no telling */
         gk_notify(engine->ctx, "warning: running in the %s mode, since %s", gk_mode_names[engine->mode],
                   reason);
-    if (!run->recording) memcpy(&engine->figures[GK_ESTIMATE_CPU], seconds, sizeof seconds);
+    if (!run->rerunning) memcpy(&engine->figures[GK_ESTIMATE_CPU], seconds, sizeof seconds);
     gk_charge(engine, GK_SECONDS_INIT, &since);
 }
 

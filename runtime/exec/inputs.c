@@ -7,24 +7,26 @@
 #include "runtime/base/threads.h"
 #include "runtime/data/times.h"
 
-/* ---- Making rows on the host's threads ---- */
+/* ---- Writing rows on the host's threads ---- */
 
 enum {
-    ITEM_BYTES = 256 << 10, /* that a thread writes at a time */
-    ITEM_ROWS = 16,         /* or at least these, so that it reads whole cache lines of each column */
-    CELL_BYTES = 512 << 10, /* of cells, that repay the start of a thread */
-    COLUMN_BYTES = 2 << 20, /* the same of a column, which is quicker to write */
-    PIECE_BYTES = 16 << 20  /* that are uploaded at a time */
+    ITEM_BYTES = 256 << 10, /* how much a thread writes at a time */
+    ITEM_ROWS = 16, /* the fewest rows that it takes, so that it reads whole cache lines of each column */
+    CELL_BYTES_PER_THREAD = 512 << 10, /* starting a thread for less costs more than it saves */
+    COLUMN_BYTES_PER_THREAD = 2 << 20, /* a column is quicker to write than a cell */
+    PIECE_BYTES = 16 << 20             /* how much is uploaded at a time */
 };
 
+/* The rows first..end-1 of some memory, and how to write them. A row is one bar of a packed column, or one
+ * lane's value of a cell. */
 typedef struct {
-    void (*write)(const void *user, size_t first, size_t end, void *to); /* the rows first..end-1 */
+    void (*write)(const void *user, size_t first, size_t end, void *to); /* writes any range of them */
     const void *user;
-    size_t row_bytes, thread_bytes, first, end;
+    size_t row_bytes, bytes_per_thread, first, end;
     char *to; /* where row `first` goes */
-} rows;
+} row_writer;
 
-static size_t rows_per_item(const rows *r)
+static size_t rows_per_item(const row_writer *r)
 {
     return GK_MAX(ITEM_BYTES / r->row_bytes, ITEM_ROWS);
 }
@@ -32,20 +34,20 @@ static size_t rows_per_item(const rows *r)
 static void write_item(gk_task *task, gk_arena *keep, size_t item, void *user)
 {
     (void)task, (void)keep;
-    const rows *r = user;
+    const row_writer *r = user;
     const size_t skipped = item * rows_per_item(r), first = r->first + skipped;
     r->write(r->user, first, GK_MIN(first + rows_per_item(r), r->end), r->to + skipped * r->row_bytes);
 }
 
-static void write_on_host(gk_engine *engine, rows r)
+static void write_on_host(gk_engine *engine, row_writer r)
 {
     const size_t count = r.end - r.first;
-    gk_parallel_for(engine->task, GK_MIN(engine->threads, count * r.row_bytes / r.thread_bytes),
+    gk_parallel_for(engine->task, GK_MIN(engine->threads, count * r.row_bytes / r.bytes_per_thread),
                     (count + rows_per_item(&r) - 1) / rows_per_item(&r), write_item, &r);
 }
 
-/* For a GPU, they go through the engine's upload buffer, a piece at a time. */
-static void write_on_engine(gk_engine *engine, rows all)
+/* For a GPU, the rows go through the engine's upload buffer, a piece at a time. */
+static void write_on_engine(gk_engine *engine, row_writer all)
 {
     if (engine->on_host) {
         write_on_host(engine, all);
@@ -53,7 +55,7 @@ static void write_on_engine(gk_engine *engine, rows all)
     }
     const gk_arena mark = engine->task->arena;
     const size_t step = GK_MAX(PIECE_BYTES / all.row_bytes, 1);
-    for (rows piece = all; piece.first < all.end; piece.first = piece.end) {
+    for (row_writer piece = all; piece.first < all.end; piece.first = piece.end) {
         piece.end = GK_MIN(piece.first + step, all.end);
         const size_t bytes = (piece.end - piece.first) * all.row_bytes;
         piece.to = engine->call.upload_buffer(engine, bytes);
@@ -66,9 +68,11 @@ static void write_on_engine(gk_engine *engine, rows all)
 
 /* ---- Cells ---- */
 
+/* A cell holds either a lane's value on an axis, or the number of the lane's tuple in a subset. */
 typedef struct {
-    const gk_projection *own, *other; /* the stage's, and that whose tuples the cell numbers, if it does */
-    const double *axis;               /* or else this */
+    const gk_projection *own;   /* the lanes of the stage */
+    const gk_projection *other; /* the tuples of that subset, or NULL for an axis */
+    const double *axis;         /* the axis's value in each lane of the tile, or NULL for a subset */
 } cell_source;
 
 static void write_cell(const void *user, size_t first, size_t end, void *to)
@@ -93,12 +97,12 @@ void gk_upload_cell(const gk_tile *tile, size_t stage, uint32_t cell)
                            is_axis ? NULL : &tile->projections[cell - gk_tuple_cell(plan, 0)],
                            is_axis ? tile->axes + (size_t)cell * tile->count : NULL};
     write_on_engine(tile->stages[stage].engine,
-                    (rows){.write = write_cell,
-                           .user = &c,
-                           .row_bytes = sizeof(double),
-                           .thread_bytes = CELL_BYTES,
-                           .end = c.own->count,
-                           .to = (char *)(args->cells + (size_t)cell * args->pitch)});
+                    (row_writer){.write = write_cell,
+                                 .user = &c,
+                                 .row_bytes = sizeof(double),
+                                 .bytes_per_thread = CELL_BYTES_PER_THREAD,
+                                 .end = c.own->count,
+                                 .to = (char *)(args->cells + (size_t)cell * args->pitch)});
 }
 
 /* ---- Columns ---- */
@@ -108,11 +112,11 @@ enum { BLOCK = 128 /* bars that are packed at a time, so that their rows stay in
 typedef struct {
     const gk_tile *tile;
     uint32_t column;
-    gk_series series; /* for its type and pitch */
+    gk_series series; /* that the column is packed into */
 } column_source;
 
-/* Gives `bars` of one symbol's bars, in `buffer` unless its column has them as they are wanted. It reads as
- * NaN from bar `end` on. */
+/* Gives one symbol's values on `bars` bars from `first` on, with NaN from bar `end` on. They are copied to
+ * `buffer`, unless the column already has them all as f64. */
 static const double *read_block(const gk_symbol *symbol, size_t column, size_t first, size_t bars, size_t end,
                                 double *buffer)
 {
@@ -164,21 +168,22 @@ static void write_column(const void *user, size_t first, size_t end, void *to)
         pack_block(c, bar, GK_MIN(BLOCK, end - bar), (char *)to + (bar - first) * gk_row_bytes(c->series));
 }
 
-/* The rows of the column's series from bar `begin` on. */
-static rows rows_of(const column_source *c, int32_t begin)
+/* Gives a writer of the column's series from bar `begin` on. */
+static row_writer column_writer(const column_source *c, int32_t begin)
 {
-    return (rows){.write = write_column,
-                  .user = c,
-                  .row_bytes = gk_row_bytes(c->series),
-                  .thread_bytes = COLUMN_BYTES,
-                  .first = (size_t)begin,
-                  .end = (size_t)c->series.end,
-                  .to = gk_locate(c->series, begin, 0)};
+    return (row_writer){.write = write_column,
+                        .user = c,
+                        .row_bytes = gk_row_bytes(c->series),
+                        .bytes_per_thread = COLUMN_BYTES_PER_THREAD,
+                        .first = (size_t)begin,
+                        .end = (size_t)c->series.end,
+                        .to = gk_locate(c->series, begin, 0)};
 }
 
 void gk_pack_column(const gk_tile *tile, uint32_t column, int32_t begin)
 {
-    write_on_engine(tile->engine, rows_of(&(column_source){tile, column, tile->series[column].view}, begin));
+    write_on_engine(tile->engine,
+                    column_writer(&(column_source){tile, column, tile->series[column].view}, begin));
 }
 
 gk_series gk_whole_column(gk_tile *tile, uint32_t column)
@@ -200,7 +205,7 @@ gk_series gk_whole_column(gk_tile *tile, uint32_t column)
     } else {
         if (!own.name) {
             series.values = GK_NEW(engine->task, char, bytes);
-            write_on_host(engine, rows_of(&(column_source){tile, column, series}, 0));
+            write_on_host(engine, column_writer(&(column_source){tile, column, series}, 0));
             engine->allocated += bytes;
         }
         /* A table that lasts for one run, such as a team's, has no id. */

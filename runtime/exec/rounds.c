@@ -224,11 +224,11 @@ void gk_run_round(gk_runner *run, size_t count)
         gk_tile *tile = &gk_turn_to(run, i)->tile;
         if (run->job->evolution)
             gk_judge_tile(tile);
-        else if (!run->recording)
+        else if (!run->rerunning)
             gk_keep_results(collector, tile);
         if (outputs->bins) gk_keep_bins(collector, tile);
         gk_charge(tile->engine, GK_SECONDS_DOWNLOAD, &since);
-        if (!run->recording) report_faulty_lines(run, tile);
+        if (!run->rerunning) report_faulty_lines(run, tile);
     }
     if (!outputs->trades) return;
     const gk_tile *last = &run->workers[count - 1].tile;

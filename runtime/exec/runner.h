@@ -35,7 +35,7 @@ typedef struct gk_runner {
         const gk_symbol *symbol;
         size_t line;
     } reported;     /* the last faulty line */
-    bool recording; /* the best lanes are running again for their series, and give no results or notices */
+    bool rerunning; /* the best lanes are running again for their series, and give no results or notices */
     double done, to_do; /* lanes x bars, for the progress callback */
 
     /* Of the next round, once that has been cut. */
@@ -65,8 +65,8 @@ static inline int32_t gk_bar_after(const gk_tile *tile, int32_t begin, int32_t m
 
 void gk_plan_and_run(gk_task *task, void *runner);
 
-/* Completes the result once all its `lanes` have run. `all` includes the outputs that only the best lanes
- * record. */
+/* Completes the result once all its `lanes` have run. `all` includes the outputs for which the best lanes
+ * are run again. */
 void gk_finish_run(gk_runner *run, uint64_t lanes, gk_outputs all);
 
 /* ---- rounds.c ---- */

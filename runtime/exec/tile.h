@@ -152,7 +152,7 @@ static inline void gk_run_shared_stages(gk_tile *tile, int32_t begin, int32_t en
 /* It may take the bars of a time tile in several calls. */
 void gk_run_last_stage(gk_tile *tile, int32_t begin, int32_t end);
 
-/* Does both, and overlaps any work of the host's with the GPU's. */
+/* Runs the shared stages and the last. Where a stage is on the host, its work overlaps the GPU's. */
 void gk_run_all_stages(gk_tile *tile, int32_t begin, int32_t end);
 
 /* Saves the results as of the last bar run. More bars may follow. */

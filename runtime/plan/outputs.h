@@ -40,9 +40,9 @@ typedef struct {
     bool equity;
     size_t trades; /* how many series: GK_TRADE_FIELDS for each place in the account that closes a trade */
 
-    gk_names
-        later_outs; /* those that the best lanes will record, which each line of a population must have */
-    int ranked;     /* the result that --by names, or -1 */
+    /* The outs for which the best lanes will be run again. Each line of a population must have them. */
+    gk_names later_outs;
+    int ranked; /* the result that --by names, or -1 */
     /* Where the host has to score the lanes, as for an expression, `ranked` is a column after the results. */
     const gk_scorer *scorer;
     const char *score_name; /* NULL unless that column is given */

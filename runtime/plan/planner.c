@@ -344,11 +344,11 @@ void gk_plan_batch(gk_batch *batch, gk_mode mode)
                       .streamed = batch->saved != NULL};
     if (population && !batch->lines.count) gk_find_lines(batch);
     choose_axes(batch);
-    const bool few_lanes = 4 * plan->lanes < plan->saturation_lanes;
-    plan->fixes_pitches = mode == GK_JIT && !population && !few_lanes;
+    const bool leaves_gpu_idle = 4 * plan->lanes < plan->saturation_lanes;
+    plan->fixes_pitches = mode == GK_JIT && !population && !leaves_gpu_idle;
     /* Lanes on different symbols share no prices, so their loads miss the L1 cache. When they are few, no
      * other warp runs during that wait, and registers are plentiful. */
-    plan->loads_early = batch->side_by_side && few_lanes;
+    plan->loads_next_bar = batch->side_by_side && leaves_gpu_idle;
     /* On a CPU, a stage of one lane takes about as long as 64 lanes in vectors. */
     plan->serial_lanes = mode == GK_CPU ? 64 * (double)lanes->threads : plan->saturation_lanes;
     plan->host_lanes = gk_host_lanes(mode);

@@ -201,7 +201,7 @@ static void run_held_rows(gk_task *task, searching *s, const gk_job *job, size_t
     gk_subrun *sub = gk_init_subrun(&s->other, job, s->data, s->count);
     if (!gk_has_teams(job)) sub->data += symbol, sub->count = 1;
     if (job->program->lines.count)
-        gk_keep_one_line(sub, gk_find_line(job->program, gk_column_at(columns[r->has_symbols], first)));
+        gk_limit_to_line(sub, gk_find_line(job->program, gk_column_at(columns[r->has_symbols], first)));
     const double **params = GK_NEW(task, const double *, job->params.count);
     for (size_t i = 0; i < job->params.count; i++)
         params[i] = (const double *)columns[r->first_param + i].values + first;

@@ -31,7 +31,7 @@ const gk_job *gk_plan_search(gk_task *task, const gk_job *job, gk_table *const *
 typedef struct {
     gk_task task;
     gk_job job;
-    gk_program program; /* a copy, for gk_keep_one_line */
+    gk_program program; /* a copy, for gk_limit_to_line */
     gk_table *const *data;
     size_t count;
     gk_result *result; /* gk_execute_subrun makes one, unless it is set */
@@ -39,7 +39,7 @@ typedef struct {
 
 /* The copy keeps nothing but its rows. The caller may change it further, and then runs it. */
 gk_subrun *gk_init_subrun(gk_subrun *sub, const gk_job *job, gk_table *const *data, size_t count);
-void gk_keep_one_line(gk_subrun *sub, gk_line *line);
+void gk_limit_to_line(gk_subrun *sub, gk_line *line);
 gk_fault gk_execute_subrun(gk_subrun *sub);
 void gk_free_subrun(gk_subrun *sub);
 

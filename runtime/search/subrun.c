@@ -12,7 +12,7 @@ gk_subrun *gk_init_subrun(gk_subrun *sub, const gk_job *job, gk_table *const *da
     return sub;
 }
 
-void gk_keep_one_line(gk_subrun *sub, gk_line *line)
+void gk_limit_to_line(gk_subrun *sub, gk_line *line)
 {
     sub->job.program = memcpy(&sub->program, sub->job.program, sizeof sub->program);
     sub->program.lines.at = line;

@@ -45,8 +45,8 @@ static mock_card *current_card(void)
     return &mock.cards[mock.current];
 }
 
-/* A real copy from pinned memory reads it at any time before the next wait, so it must not change till then.
- */
+/* A real GPU may read pinned memory at any time before the next wait. So the mock remembers the last copy
+ * from it, and aborts if that memory has changed by then. */
 typedef struct {
     const void *to, *from;
     size_t bytes;

@@ -57,18 +57,18 @@ GK_INLINE GK_NUMBER GK_fmax(GK_NUMBER a, GK_NUMBER b)
 #define GK_SHARED(type, i, value) type[i]
 #include "account_steps.h"
 
-/* What lanes with the same vectors of prices share: those, and the values that depend on nothing else. */
+/* A bar's prices in a vector of lanes, and the values that the account derives from the prices alone. */
 typedef struct {
     GK_NUMBER prices[GK_PRICES], number[GK_MOST_SHARED];
     GK_BOOL truth[GK_MOST_SHARED];
-} quote;
+} price_set;
 
-/* Quotes for consecutive lanes, each for the same number of them. Computing a quote is a long chain of
- * operations, and the processor overlaps those of several. */
+/* `count` sets of prices for consecutive lanes, each of which serves `lanes` of them. Deriving a set's values
+ * is a long chain of operations, and the processor overlaps the chains of several sets. */
 typedef struct {
-    quote at[8];
+    price_set at[8];
     size_t count, lanes;
-} quotes;
+} price_sets;
 
 /* In how many of the first vectors the tuples rise by `step` from each lane to the next. */
 GK_INLINE size_t count_rising(const double *tuples, size_t vectors, double step)
@@ -81,35 +81,37 @@ GK_INLINE size_t count_rising(const double *tuples, size_t vectors, double step)
     return count;
 }
 
-GK_INLINE void read_one_symbol(const gk_series *prices, int32_t bar, uint32_t tuple, size_t lanes, quotes *q)
+GK_INLINE void read_one_symbol(const gk_series *prices, int32_t bar, uint32_t tuple, size_t lanes,
+                               price_sets *sets)
 {
-    q->count = 1;
-    q->lanes = lanes;
-    for (int k = 0; k < GK_PRICES; k++) q->at->prices[k] = GK_ALL(gk_load_f64(prices[k], bar, tuple));
+    sets->count = 1;
+    sets->lanes = lanes;
+    for (int k = 0; k < GK_PRICES; k++) sets->at->prices[k] = GK_ALL(gk_load_f64(prices[k], bar, tuple));
 }
 
-/* Reads a quote for the first vector of n lanes, and for those after it that also have several symbols. The
- * last lane stands in for the padding. */
-GK_INLINE void read_symbols(const gk_series *prices, int32_t bar, const double *tuples, size_t n, quotes *q)
+/* Reads a set of prices for the first vector of n lanes, and one for each vector after it that also spans
+ * several symbols. The padding gets the prices of the last lane. */
+GK_INLINE void read_symbols(const gk_series *prices, int32_t bar, const double *tuples, size_t n,
+                            price_sets *sets)
 {
     enum { AHEAD = 2 /* bars; the hardware does not prefetch rows that are so far apart */ };
-    const size_t most = GK_MIN(n / WIDTH, GK_COUNT(q->at));
+    const size_t most = GK_MIN(n / WIDTH, GK_COUNT(sets->at));
     size_t count = 1;
     while (count < most && tuples[count * WIDTH] != tuples[count * WIDTH + WIDTH - 1]) count++;
     const bool neighbours = count_rising(tuples, GK_MIN(count, most), 1) == count;
-    q->count = count;
-    q->lanes = WIDTH;
+    sets->count = count;
+    sets->lanes = WIDTH;
     for (int k = 0; k < GK_PRICES; k++) {
         const gk_series series = prices[k];
         if (neighbours && series.type == GK_TYPE_F64) {
             const double *row = (const double *)gk_locate(series, bar, (uint32_t)*tuples);
             for (size_t i = 0; i < count; i++, row += WIDTH) {
                 __builtin_prefetch(row + (size_t)AHEAD * series.pitch);
-                q->at[i].prices[k] = VECTOR(loadu)(row);
+                sets->at[i].prices[k] = VECTOR(loadu)(row);
             }
         } else {
             for (size_t i = 0; i < count * WIDTH; i++)
-                q->at[i / WIDTH].prices[k][i % WIDTH] =
+                sets->at[i / WIDTH].prices[k][i % WIDTH] =
                     gk_load_f64(series, bar, (uint32_t)tuples[GK_MIN(i, n - 1)]);
         }
     }
@@ -122,21 +124,21 @@ void ROW_FUNCTION(const gk_launch_args *args, uint32_t form, gk_coord at, double
     const int32_t cell = args->account.tuple_cell;
     const double *options = args->account.options;
     const double *tuples = cell < 0 ? NULL : gk_row(args->cells, args, (uint32_t)cell, at.lane);
-    quotes q;
-    for (size_t first = 0, same; first < padded; first += q.count * q.lanes) {
+    price_sets sets;
+    for (size_t first = 0, same; first < padded; first += sets.count * sets.lanes) {
         if (!tuples || first + 1 >= n)
-            read_one_symbol(prices, at.bar, tuples ? (uint32_t)tuples[n - 1] : 0, padded - first, &q);
+            read_one_symbol(prices, at.bar, tuples ? (uint32_t)tuples[n - 1] : 0, padded - first, &sets);
         else if ((same = count_rising(tuples + first, (n - first) / WIDTH, 0)))
-            read_one_symbol(prices, at.bar, (uint32_t)tuples[first], same * WIDTH, &q);
+            read_one_symbol(prices, at.bar, (uint32_t)tuples[first], same * WIDTH, &sets);
         else
-            read_symbols(prices, at.bar, tuples + first, n - first, &q);
+            read_symbols(prices, at.bar, tuples + first, n - first, &sets);
         switch (form) {
 #define X(form)                                                                                              \
     case form:                                                                                               \
-        for (quote *own = q.at; own < q.at + q.count; own++)                                                 \
+        for (price_set *own = sets.at; own < sets.at + sets.count; own++)                                    \
             share##form(own->number, own->truth, own->prices, options, at.bar);                              \
-        for (const quote *own = q.at; own < q.at + q.count; own++)                                           \
-            for (const double *end = slots + q.lanes; slots < end; slots += WIDTH)                           \
+        for (const price_set *own = sets.at; own < sets.at + sets.count; own++)                              \
+            for (const double *end = slots + sets.lanes; slots < end; slots += WIDTH)                        \
                 step##form(slots, own->number, own->truth, own->prices, options, at.bar);                    \
         break;
             GK_FORMS(X)

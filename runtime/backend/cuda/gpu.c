@@ -190,7 +190,8 @@ static void copy(gk_engine *engine, void *to, const void *from, size_t bytes, gk
 }
 
 /* A GPU reads pinned memory five times as fast as any other. Pinning takes about as long as the first use of
- * any new memory, so the buffer is kept for later runs. A small copy is not worth waiting for. */
+ * any new memory, so the buffer is kept for later runs. Reusing it means waiting for the stream, which
+ * costs a small copy more than it gains. */
 static void *upload_buffer(gk_engine *engine, size_t bytes)
 {
     enum { MEGABYTE = 1 << 20 };
@@ -199,7 +200,7 @@ static void *upload_buffer(gk_engine *engine, size_t bytes)
     wait_for(engine); /* the copy before may still be reading it */
     if (bytes <= gpu->pinned_bytes) return gpu->pinned;
     free_pinned(gpu);
-    bytes += -bytes % MEGABYTE;
+    bytes = (bytes + MEGABYTE - 1) / MEGABYTE * MEGABYTE;
     GK_CUDA(engine->task, cudaMallocHost(&gpu->pinned, bytes));
     gpu->pinned_bytes = bytes;
     return gpu->pinned;
